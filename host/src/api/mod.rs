@@ -1,0 +1,3 @@
+//! Lazaret's custom resources, in `lazaret.dev/v1alpha1`.
+
+pub mod offer;

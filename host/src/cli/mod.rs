@@ -1,0 +1,62 @@
+//! The command line.
+
+mod cel;
+mod cluster;
+mod devices;
+mod output;
+mod plugin;
+mod requests;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::is_bad_input;
+use crate::text::printable_lines;
+
+/// Keeps bad GPUs and NICs out of service, and tells the scheduler what each node really has
+#[derive(Parser)]
+#[command(name = "lazaret", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Try one CEL expression on every device
+    Cel(cel::Args),
+    /// List devices with their effective taints
+    Devices(devices::Args),
+    /// Create, build, inspect, try and list plugins
+    Plugin(plugin::Args),
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Cel(args) => cel::run(args).await,
+            Self::Devices(args) => devices::run(args).await,
+            Self::Plugin(args) => plugin::run(args).await,
+        }
+    }
+}
+
+/// The binary's entry point, and no part of the library's interface.
+pub fn main() -> ExitCode {
+    let Err(error) = block_on(Cli::parse().command) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("error: {}", printable_lines(&format!("{error:#}")));
+    ExitCode::from(if is_bad_input(&error) { 2 } else { 1 })
+}
+
+fn block_on(command: Command) -> anyhow::Result<()> {
+    // GPU nodes have hundreds of cores, and a worker for each would only cost memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(command.run());
+    // A read that is stuck in a driver must not keep the process alive.
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    result
+}

@@ -1,0 +1,1 @@
+//! Offline devices commands.

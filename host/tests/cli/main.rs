@@ -1,0 +1,6 @@
+//! The commands that need no cluster, run as a user runs them.
+
+mod devices;
+mod plugin;
+mod policy;
+mod support;

@@ -1,0 +1,13 @@
+//! Tests that need a real control plane or real plugins. `make test` builds what they run.
+
+mod deploy;
+mod leader;
+mod offer;
+mod plugin;
+mod policy;
+mod report;
+mod scheduler;
+mod sdk;
+mod selectors;
+mod tracker;
+mod watch;
