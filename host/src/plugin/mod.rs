@@ -1,1 +1,3 @@
-//! The plugin module.
+//! Sandboxed WebAssembly plugins.
+
+pub(crate) mod stored;
