@@ -1,0 +1,102 @@
+use std::time;
+
+use super::*;
+use crate::Verdict::{self, Clear, Match, Unknown};
+use crate::mock::Host;
+
+const WINDOW: Duration = Duration::from_secs(600);
+const LIMIT: u64 = 10;
+
+/// Takes each reading after so many seconds, and checks its verdict.
+#[track_caller]
+fn expect(host: &Host, steps: &[(u64, u64, Verdict)]) {
+    for (index, &(seconds, value, verdict)) in steps.iter().enumerate() {
+        host.advance(time::Duration::from_secs(seconds));
+        let judgement = Counter::new("errors", WINDOW).stopping_at(65535).observe(value).unwrap().judge(LIMIT);
+        assert_eq!(judgement.verdict, verdict, "step {index}: {}", judgement.reason);
+    }
+}
+
+#[test]
+fn a_burst_matches_until_it_leaves_the_window() {
+    expect(
+        &Host::new(),
+        &[(0, 0, Clear), (5, 9, Clear), (60, 10, Match), (0, 10, Match), (539, 10, Match), (1, 10, Clear)],
+    );
+}
+
+#[test]
+fn a_total_of_unknown_age_neither_matches_nor_clears() {
+    expect(&Host::new(), &[(0, 5000, Unknown), (599, 5000, Unknown), (1, 5000, Clear)]);
+    expect(&Host::new(), &[(0, 5000, Unknown), (5, 5010, Match)]);
+    expect(&Host::new(), &[(0, 9, Clear), (5, 10, Unknown)]);
+}
+
+#[test]
+fn a_reset_is_no_recovery() {
+    let steps = [(0, 0, Clear), (5, 50, Match), (300, 0, Match), (300, 0, Unknown), (299, 0, Unknown), (1, 0, Clear)];
+    expect(&Host::new(), &steps);
+}
+
+#[test]
+fn a_boot_discards_the_baseline_and_is_no_recovery() {
+    let host = Host::new();
+    expect(&host, &[(0, 0, Clear), (5, 50, Match)]);
+    host.reboot();
+    expect(&host, &[(3600, 70, Unknown), (599, 70, Unknown), (1, 70, Clear)]);
+}
+
+#[test]
+fn a_boot_that_also_lost_the_state_is_no_recovery() {
+    let host = Host::new();
+    host.reboot();
+    expect(&host, &[(60, 0, Unknown), (600, 0, Clear)]);
+}
+
+#[test]
+fn a_stopped_counter_is_never_clear() {
+    expect(&Host::new(), &[(0, 65000, Unknown), (5, 65535, Match), (600, 65535, Unknown), (6000, 65535, Unknown)]);
+}
+
+#[test]
+fn growth_over_a_long_gap_counts_in_proportion() {
+    expect(&Host::new(), &[(0, 0, Clear), (86_400, 500, Clear), (86_400, 5000, Match)]);
+}
+
+#[test]
+fn damaged_history_is_a_reset() {
+    for damaged in ["", "2 0 0 0 0\nboot-0", "1 0\nboot-0", "1 0 0 99999999999 0\nboot-0"] {
+        let host = Host::new();
+        host::set_state("counter/errors", damaged.as_bytes()).unwrap();
+        expect(&host, &[(0, 0, Unknown), (600, 0, Clear)]);
+    }
+}
+
+#[test]
+fn a_quiet_counter_seldom_changes_its_state() {
+    let host = Host::new();
+    let mut states = std::collections::BTreeSet::new();
+    for _ in 0..120 {
+        expect(&host, &[(5, 0, Clear)]);
+        states.insert(host::get_state("counter/errors"));
+    }
+    assert!(states.len() <= 4, "{states:?}");
+}
+
+#[test]
+fn growth_agrees_with_a_full_log_to_within_a_slot() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let (host, counter) = (Host::new(), Counter::new("errors", WINDOW));
+    let (mut now, mut value, mut log) = (0, 0, Vec::new());
+    counter.observe(value).unwrap();
+    for _ in 0..2000 {
+        let (seconds, rise) = (random.u64(0..60), random.u64(0..4) * random.u64(0..100));
+        host.advance(time::Duration::from_secs(seconds));
+        (now, value) = (now + seconds, value + rise);
+        log.push((now, rise));
+        let within = |seconds| log.iter().filter(|(at, _)| now - at < seconds).map(|(_, rise)| rise).sum::<u64>();
+        let seen = counter.observe(value).unwrap().at_least();
+        assert!((within(600)..=within(600 + 600 / SLOTS + 1)).contains(&seen));
+        assert!(host::get_state("counter/errors").unwrap().len() < 400);
+    }
+}

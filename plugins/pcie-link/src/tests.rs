@@ -1,0 +1,106 @@
+use lazaret_sdk::Verdict::{self, Clear, Match, Unknown};
+use lazaret_sdk::mock::{self, Host};
+
+use super::*;
+
+const ROOT_PORT: &str = "0000:15:01.0";
+const UPLINK: &str = "0000:16:00.0";
+const SLOT: &str = "0000:17:00.0";
+const GPU: &str = "0000:18:00.0";
+
+fn path(address: &str, file: &str) -> String {
+    format!("/sys/bus/pci/devices/{address}/{file}")
+}
+
+/// A healthy GPU behind a switch.
+fn server() -> Host {
+    let host = Host::new();
+    host.pci(&format!("pci0000:15/{ROOT_PORT}/{UPLINK}/{SLOT}/{GPU}"));
+    for address in [ROOT_PORT, UPLINK, SLOT, GPU] {
+        for which in ["current", "max"] {
+            host.file(&path(address, &format!("{which}_link_width")), "16\n");
+            host.file(&path(address, &format!("{which}_link_speed")), "32.0 GT/s PCIe\n");
+        }
+    }
+    host
+}
+
+fn judge(address: &str, config: Json) -> Judgement {
+    mock::judge(&mut PcieLink, config, &mock::device("gpu.nvidia.com", "gpu-0").pci_address(address))
+}
+
+fn verdict(config: Json) -> Verdict {
+    judge(GPU, config).verdict
+}
+
+#[test]
+fn a_link_narrower_than_card_and_slot_matches() {
+    let host = server();
+    assert_eq!(verdict(json!({})), Clear);
+    host.file(&path(GPU, "current_link_width"), "8\n");
+    assert_eq!(judge(GPU, json!({})), Judgement::matched("the link of 0000:18:00.0 runs at x8 of x16"));
+    assert_eq!(verdict(json!({"minWidth": 8})), Clear);
+    host.file(&path(SLOT, "max_link_width"), "8\n");
+    assert_eq!(verdict(json!({})), Clear);
+    assert_eq!(verdict(json!({"minWidth": 16})), Match);
+}
+
+#[test]
+fn a_narrow_uplink_matches_the_device_behind_it() {
+    server().file(&path(UPLINK, "current_link_width"), "4\n");
+    assert_eq!(judge(GPU, json!({})), Judgement::matched("the link of 0000:16:00.0 runs at x4 of x16"));
+    assert_eq!(verdict(json!({"ownLinkOnly": true})), Clear);
+}
+
+#[test]
+fn speed_counts_only_when_asked_for() {
+    let host = server();
+    host.file(&path(GPU, "current_link_speed"), "2.5 GT/s PCIe\n");
+    assert_eq!([verdict(json!({})), verdict(json!({"checkSpeed": true}))], [Clear, Match]);
+    host.file(&path(GPU, "current_link_speed"), "16 GT/s\n").file(&path(SLOT, "max_link_speed"), "16 GT/s\n");
+    assert_eq!(verdict(json!({"checkSpeed": true})), Clear);
+    host.file(&path(GPU, "current_link_speed"), "Unknown\n");
+    assert_eq!([verdict(json!({})), verdict(json!({"checkSpeed": true}))], [Clear, Unknown]);
+}
+
+#[test]
+fn a_missing_unreadable_or_malformed_width_is_unknown() {
+    for file in [path(GPU, "current_link_width"), path(GPU, "max_link_width"), path(UPLINK, "current_link_width")] {
+        for content in ["", "x16\n", "0\n", "63\n", "255\n", "-16\n"] {
+            server().file(&file, content);
+            assert_eq!(verdict(json!({})), Unknown, "{file}: {content}");
+        }
+        server().remove(&file);
+        assert_eq!(verdict(json!({})), Unknown);
+        server().unreadable(&file);
+        assert_eq!(verdict(json!({})), Unknown);
+    }
+    server().file(&path(GPU, "current_link_width"), "8\n").remove(&path(SLOT, "max_link_width"));
+    assert_eq!([verdict(json!({})), judge("0000:99:00.0", json!({})).verdict], [Unknown, Unknown]);
+}
+
+#[test]
+fn a_virtual_function_is_judged_by_its_physical_one() {
+    let (host, virtual_function) = (server(), "0000:18:00.2");
+    host.pci(&format!("pci0000:15/{ROOT_PORT}/{UPLINK}/{SLOT}/{virtual_function}"));
+    host.file(&path(virtual_function, "current_link_width"), "0\n");
+    host.link(&path(virtual_function, "physfn"), &format!("../{GPU}"));
+    assert_eq!(judge(virtual_function, json!({})).verdict, Clear);
+    host.file(&path(GPU, "current_link_width"), "8\n");
+    assert_eq!(judge(virtual_function, json!({})).verdict, Match);
+}
+
+#[test]
+fn a_narrow_link_in_a_hidden_slot_is_unknown() {
+    let host = Host::new();
+    host.pci(&format!("pci0000:18/{GPU}")).file(&path(GPU, "max_link_width"), "16\n");
+    host.file(&path(GPU, "current_link_width"), "16\n");
+    assert_eq!(verdict(json!({})), Clear);
+    host.file(&path(GPU, "current_link_width"), "8\n");
+    assert_eq!([verdict(json!({})), verdict(json!({"minWidth": 16}))], [Unknown, Match]);
+}
+
+#[test]
+fn a_width_that_no_link_has_is_refused() {
+    assert!(mock::check(&PcieLink, json!({"minWidth": 160})).is_err());
+}
