@@ -1,1 +1,122 @@
-//! The input module.
+//! Reads the YAML and JSON files that users bring, as kubectl would.
+
+mod decode;
+mod document;
+mod json;
+mod limits;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod typed;
+mod yaml;
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) use self::decode::decode;
+pub(crate) use self::document::Document;
+use self::limits::MAX_BYTES;
+pub(crate) use self::typed::{from_value, is_misspelling};
+use crate::error::bad_input;
+
+/// Reads the Kubernetes objects in files, in folders (not their subfolders), and in `-` for standard input.
+pub(crate) fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> anyhow::Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    for path in paths {
+        let path = path.as_ref();
+        if path == Path::new("-") {
+            documents.extend(parse_documents("standard input", &read_to_limit("standard input", Ok(io::stdin()))?)?);
+        } else if path.is_dir() {
+            for file in manifests_in(path)? {
+                let mut values = parse_values(&file.display(), &read_file(&file)?)?;
+                values.retain(|top| document::resembles_object(&top.value));
+                documents.extend(unpack(&file.display(), values)?);
+            }
+        } else {
+            documents.extend(parse_documents(path.display(), &read_file(path)?)?);
+        }
+    }
+    Ok(documents)
+}
+
+/// Reads one file, unless it is too large to be a manifest.
+pub(crate) fn read_file(path: &Path) -> anyhow::Result<Vec<u8>> {
+    read_to_limit(path.display(), File::open(path))
+}
+
+/// The Kubernetes objects in one file's content.
+pub(crate) fn parse_documents(origin: impl Display, bytes: &[u8]) -> anyhow::Result<Vec<Document>> {
+    unpack(&origin, parse_values(&origin, bytes)?)
+}
+
+/// Parses a file that holds one value, such as a plugin's sidecar. An empty file reads as `{}`.
+pub(crate) fn parse_one<T: DeserializeOwned>(origin: impl Display, bytes: &[u8]) -> anyhow::Result<T> {
+    match parse_values(&origin, bytes)?.as_slice() {
+        [] => from_value(origin, Value::Object(Default::default())),
+        [only] => from_value(origin, &only.value),
+        [_, second, ..] => Err(bad_input(format!("{origin}:{}: expected only one document", second.line))),
+    }
+}
+
+/// A document that is not empty, and the line on which it starts.
+struct TopLevel {
+    line: usize,
+    value: Value,
+}
+
+struct SyntaxError {
+    line: usize,
+    cause: String,
+}
+
+fn parse_values(origin: &dyn Display, bytes: &[u8]) -> anyhow::Result<Vec<TopLevel>> {
+    let text = decode(bytes).map_err(|error| bad_input(format!("{origin}: {error}")))?;
+    let values = if text.trim_ascii_start().starts_with(['{', '[']) {
+        // It may yet be YAML in flow style. The parser that got further knows better what is wrong.
+        json::parse(&text)
+            .or_else(|json| yaml::parse(&text).map_err(|yaml| if yaml.line >= json.line { yaml } else { json }))
+    } else {
+        yaml::parse(&text)
+    };
+    values.map_err(|SyntaxError { line, cause }| bad_input(format!("{origin}:{line}: {cause}")))
+}
+
+fn unpack(origin: &dyn Display, values: Vec<TopLevel>) -> anyhow::Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    for TopLevel { line, value } in values {
+        document::unpack(format!("{origin}:{line}"), value, &mut documents)?;
+    }
+    Ok(documents)
+}
+
+fn read_to_limit(origin: impl Display, source: io::Result<impl Read>) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source
+        .and_then(|source| source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| bad_input(format!("cannot read {origin}: {error}")))?;
+    if bytes.len() > MAX_BYTES {
+        return Err(bad_input(format!("{origin} is larger than {} MiB: split it", MAX_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Hidden files are editors' and archivers' leftovers, such as `._policy.yaml`.
+fn manifests_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+        .map_err(|error| bad_input(format!("cannot read {}: {error}", folder.display())))?;
+    paths.retain(|path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) && !path.is_dir()
+    });
+    if paths.is_empty() {
+        return Err(bad_input(format!("the folder {} holds no .yaml, .yml or .json file", folder.display())));
+    }
+    paths.sort();
+    Ok(paths)
+}
