@@ -1,0 +1,300 @@
+//! Discovery, list and watch requests, each under a deadline.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::pin::Pin;
+use std::time::Duration;
+
+use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use kube::Client;
+use kube::api::{ApiResource, DynamicObject, ListParams, WatchParams};
+use kube::core::{GroupVersionKind, Request, Resource, Status};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::cache::Object;
+use super::error::one_line;
+use super::view::Codec;
+use super::{Error, Key};
+
+/// Pages are sized to about this many bytes, which is all the JSON that a list holds at once.
+const PAGE_BYTES: usize = 2 << 20;
+const FIRST_PAGE_OBJECTS: u32 = 100;
+const MAX_PAGE_OBJECTS: usize = 500;
+/// An aggregated API may ignore the page size.
+const MAX_RESPONSE_BYTES: u64 = 256 << 20;
+/// etcd's default limit for one object is 1.5 MiB.
+const MAX_EVENT_BYTES: usize = 32 << 20;
+
+/// Why a request ended, in the classes that call for different next steps.
+pub(super) enum Failure {
+    /// The path is unknown, so discovery has to be asked again.
+    NotFound,
+    /// The server cannot go on from our resourceVersion, so only a list helps.
+    Expired,
+    Other(Error),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::NotFound => Self::Request("the API server no longer knows the kind".into()),
+            Failure::Expired => Self::Request("the API server no longer has the changes that were missed".into()),
+            Failure::Other(error) => error,
+        }
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        match status.code {
+            404 => Self::NotFound,
+            410 => Self::Expired,
+            401 | 403 => Self::Other(Error::Forbidden(one_line(&status.message))),
+            code => failed(format_args!("the API server answered {code}: {}", status.message)),
+        }
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => (*status).into(),
+            error => broken(error),
+        }
+    }
+}
+
+pub(super) fn failed(message: impl std::fmt::Display) -> Failure {
+    Failure::Other(Error::Request(one_line(&message.to_string())))
+}
+
+fn broken(error: impl Into<anyhow::Error>) -> Failure {
+    failed(format_args!("no usable answer from the API server: {}", error.into().root_cause()))
+}
+
+fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Failure> {
+    serde_json::from_slice(json).map_err(broken)
+}
+
+/// The requests for one key.
+pub(super) struct Server {
+    pub client: Client,
+    pub key: Key,
+    pub deadline: Duration,
+}
+
+#[derive(Deserialize)]
+struct Discovery {
+    resources: Option<Vec<Discovered>>,
+}
+
+#[derive(Deserialize)]
+struct Discovered {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    /// Required, so that no other answer can pass for an empty list.
+    #[serde(borrow, deserialize_with = "Option::deserialize")]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// What the manager itself reads of an object.
+#[derive(Deserialize)]
+struct Header<'a> {
+    kind: Option<serde::de::IgnoredAny>,
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    #[serde(borrow)]
+    namespace: Cow<'a, str>,
+    #[serde(borrow)]
+    uid: Cow<'a, str>,
+    resource_version: String,
+    r#continue: String,
+}
+
+impl Header<'_> {
+    fn name(&self) -> Box<str> {
+        match &*self.metadata.namespace {
+            "" => self.metadata.name.as_ref().into(),
+            namespace => format!("{namespace}/{}", self.metadata.name).into(),
+        }
+    }
+
+    fn decode(&self, json: &str, resource: &ApiResource, codec: &Codec) -> Object {
+        // Built-in kinds name their type in a watch but not in a list. A view must see no difference.
+        let view = match json.strip_prefix('{').filter(|_| self.kind.is_none()) {
+            Some(fields) => {
+                let ApiResource { api_version, kind, .. } = resource;
+                codec.decode(&format!(r#"{{"apiVersion":"{api_version}","kind":"{kind}",{fields}"#))
+            }
+            None => codec.decode(json),
+        };
+        let uid = foldhash::quality::FixedState::default().hash_one(&self.metadata.uid);
+        Object { name: self.name(), uid, view }
+    }
+}
+
+impl Server {
+    /// The best version of the kind that is served, if any is.
+    pub async fn discover(&self) -> Result<Option<ApiResource>, Failure> {
+        let kind = self.key.kind();
+        for version in kind.versions() {
+            let path = match kind.group() {
+                "" => format!("/api/{version}"),
+                group => format!("/apis/{group}/{version}"),
+            };
+            let body = match self.fetch(http::Request::get(path).body(Vec::new()).map_err(broken)?).await {
+                Err(Failure::NotFound) => continue,
+                body => body?,
+            };
+            let mut resources = parse::<Discovery>(&body)?.resources.into_iter().flatten();
+            if let Some(found) = resources.find(|found| found.kind == kind.name() && !found.name.contains('/')) {
+                if self.key.namespace.is_some() && !found.namespaced {
+                    return Err(Failure::Other(Error::InvalidKey(format!("{kind} is not namespaced"))));
+                }
+                let served = GroupVersionKind::gvk(kind.group(), version, kind.name());
+                return Ok(Some(ApiResource::from_gvk_with_plural(&served, &found.name)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Lists consistently, page by page, and returns the list's resourceVersion.
+    pub async fn list(
+        &self,
+        resource: &ApiResource,
+        codec: &Codec,
+        each: &mut (dyn FnMut(Object) + Send),
+    ) -> Result<String, Failure> {
+        let (mut limit, mut token) = (FIRST_PAGE_OBJECTS, None);
+        loop {
+            let body = self.page(resource, limit, token).await?;
+            let Page { metadata, items } = parse(&body)?;
+            let items = items.unwrap_or_default();
+            for item in &items {
+                each(parse::<Header>(item.get().as_bytes())?.decode(item.get(), resource, codec));
+                tokio::task::consume_budget().await;
+            }
+            if metadata.r#continue.is_empty() {
+                return Ok(metadata.resource_version);
+            }
+            limit = (PAGE_BYTES / (body.len() / items.len().max(1))).clamp(1, MAX_PAGE_OBJECTS) as u32;
+            token = Some(metadata.r#continue);
+        }
+    }
+
+    /// Whether the server is behind `version`, as after a restore of etcd. A watch would just stay silent.
+    pub async fn is_behind(&self, resource: &ApiResource, version: &str) -> Result<bool, Failure> {
+        let body = self.page(resource, 1, None).await?;
+        let newest = parse::<Page>(&body)?.metadata.resource_version;
+        Ok(matches!((newest.parse::<u128>(), version.parse::<u128>()), (Ok(newest), Ok(ours)) if newest < ours))
+    }
+
+    /// Opens a watch that the server is asked to end after `timeout`.
+    pub async fn watch(&self, resource: &ApiResource, version: &str, timeout: Duration) -> Result<Events, Failure> {
+        let params = WatchParams {
+            label_selector: self.key.labels.clone(),
+            field_selector: self.key.fields.clone(),
+            timeout: Some(timeout.as_secs().clamp(1, u32::MAX.into()) as u32),
+            ..WatchParams::default()
+        };
+        let mut request = self.collection(resource).watch(&params, version).map_err(broken)?;
+        // Since 1.37 a watch may be compressed event by event, which the client cannot read.
+        request.headers_mut().insert(http::header::ACCEPT_ENCODING, http::HeaderValue::from_static("identity"));
+        let body = self.in_time(async { Ok(self.client.request_stream(request).await?) }).await?;
+        Ok(Events { body: Box::pin(body), line: Vec::new() })
+    }
+
+    async fn page(&self, resource: &ApiResource, limit: u32, token: Option<String>) -> Result<Vec<u8>, Failure> {
+        let params = ListParams {
+            label_selector: self.key.labels.clone(),
+            field_selector: self.key.fields.clone(),
+            limit: Some(limit),
+            continue_token: token,
+            ..ListParams::default()
+        };
+        self.fetch(self.collection(resource).list(&params).map_err(broken)?).await
+    }
+
+    fn collection(&self, resource: &ApiResource) -> Request {
+        Request::new(DynamicObject::url_path(resource, self.key.namespace.as_deref()))
+    }
+
+    async fn fetch(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, Failure> {
+        self.in_time(async {
+            let mut bytes = Vec::new();
+            let body = Box::pin(self.client.request_stream(request).await?);
+            if body.take(MAX_RESPONSE_BYTES).read_to_end(&mut bytes).await.map_err(broken)? as u64 == MAX_RESPONSE_BYTES
+            {
+                return Err(failed(format_args!("one page is larger than {} MiB", MAX_RESPONSE_BYTES >> 20)));
+            }
+            Ok(bytes)
+        })
+        .await
+    }
+
+    async fn in_time<T>(&self, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let late = |_| failed(format_args!("no answer from the API server in {:?}", self.deadline));
+        tokio::time::timeout(self.deadline, request).await.map_err(late)?
+    }
+}
+
+pub(super) enum Update {
+    Applied(Object),
+    Deleted(Box<str>),
+    Bookmark,
+}
+
+/// An open watch.
+pub(super) struct Events {
+    body: Pin<Box<dyn AsyncBufRead + Send>>,
+    line: Vec<u8>,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Events {
+    /// The next update and its resourceVersion, or `None` at a clean end. Cancel-safe.
+    pub async fn next(&mut self, resource: &ApiResource, codec: &Codec) -> Result<Option<(Update, String)>, Failure> {
+        while !self.line.ends_with(b"\n") {
+            let room = (MAX_EVENT_BYTES - self.line.len()) as u64;
+            match (&mut self.body).take(room).read_until(b'\n', &mut self.line).await.map_err(broken)? {
+                0 if self.line.is_empty() => return Ok(None),
+                0 => return Err(failed(format_args!("an event is cut short, or over {} MiB", MAX_EVENT_BYTES >> 20))),
+                _ => {}
+            }
+        }
+        let line = std::mem::take(&mut self.line);
+        let Line { r#type, object } = parse(&line)?;
+        let json = object.get();
+        if r#type == "ERROR" {
+            return Err(parse::<Status>(json.as_bytes())?.into());
+        }
+        let header: Header = parse(json.as_bytes())?;
+        let update = match r#type {
+            "ADDED" | "MODIFIED" => Update::Applied(header.decode(json, resource, codec)),
+            "DELETED" => Update::Deleted(header.name()),
+            _ => Update::Bookmark,
+        };
+        Ok(Some((update, header.metadata.resource_version)))
+    }
+}

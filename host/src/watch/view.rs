@@ -1,0 +1,43 @@
+//! Views, and the type erasure that keeps the rest of the module from being generic.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+/// What is kept of an object: any type that can be read from its JSON and compared.
+pub trait View: DeserializeOwned + PartialEq + Send + Sync + 'static {}
+
+impl<T: DeserializeOwned + PartialEq + Send + Sync + 'static> View for T {}
+
+pub(super) type AnyView = Arc<dyn Any + Send + Sync>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Codec {
+    pub view: TypeId,
+    decode: fn(&str) -> serde_json::Result<AnyView>,
+    pub equal: fn(&AnyView, &AnyView) -> bool,
+}
+
+impl Codec {
+    pub fn of<T: View>() -> Self {
+        Self {
+            view: TypeId::of::<T>(),
+            decode: |json| Ok(Arc::new(serde_json::from_str::<T>(json)?)),
+            equal: |left, right| left.downcast_ref::<T>() == right.downcast_ref::<T>(),
+        }
+    }
+
+    /// A panic in a view's code must not end the watch, which would then look live for ever.
+    pub fn decode(&self, json: &str) -> Result<AnyView, String> {
+        let decode = self.decode;
+        match std::panic::catch_unwind(|| decode(json)) {
+            Ok(result) => result.map_err(|error| error.to_string()),
+            Err(_) => Err("its view panicked".into()),
+        }
+    }
+}
+
+pub(super) fn downcast<T: View>(view: AnyView) -> Arc<T> {
+    view.downcast().expect("watches are keyed by the type of their view")
+}
