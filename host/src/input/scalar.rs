@@ -17,11 +17,14 @@ pub(super) fn resolve(text: &str) -> Result<Value, String> {
 }
 
 fn number(text: &str) -> Option<Value> {
-    if !matches!(text.as_bytes().first()?, b'0'..=b'9' | b'+' | b'-' | b'.') {
-        return None;
+    match text.as_bytes().first()? {
+        b'.' => float(text),
+        b'0'..=b'9' | b'+' | b'-' => {
+            let digits = text.replace('_', "");
+            integer(&digits).or_else(|| float(&digits))
+        }
+        _ => None,
     }
-    let digits = text.replace('_', "");
-    integer(&digits).or_else(|| float(&digits))
 }
 
 fn integer(text: &str) -> Option<Value> {
