@@ -1,5 +1,7 @@
 //! Devices, and the taints that their drivers and DeviceTaintRules put on them.
 
+pub mod keys;
+
 mod class;
 mod fingerprint;
 mod id;
