@@ -1,0 +1,90 @@
+//! Matches a device that its own driver has tainted, so that a policy can escalate: evict where the
+//! driver only warns, hold a taint for `clearAfter`, or spread it to a GPU's other partitions.
+
+use lazaret_sdk::pci::Function;
+use lazaret_sdk::{Device, Judgement, Plugin, Result, Selector, Taint, ensure, node};
+use serde::Deserialize;
+
+const EFFECTS: [&str; 3] = ["None", "NoSchedule", "NoExecute"];
+
+#[derive(Deserialize)]
+struct DriverTaints;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Config {
+    /// It has no default, because drivers also use taints for harmless notes.
+    taints: Vec<Pattern>,
+    /// Taints with which the driver says that it cannot tell.
+    #[serde(default)]
+    unknown_on: Vec<Pattern>,
+    /// Also take the taints of the driver's other devices at this one's address.
+    #[serde(default)]
+    same_pci_address: bool,
+}
+
+/// A list that is left out accepts anything.
+#[derive(Deserialize)]
+struct Pattern {
+    key: String,
+    values: Option<Vec<String>>,
+    effects: Option<Vec<String>>,
+}
+
+impl Pattern {
+    fn accepts(&self, taint: &Taint) -> bool {
+        let allows = |list: &Option<Vec<String>>, text| list.as_ref().is_none_or(|list| list.contains(text));
+        self.key == taint.key && allows(&self.values, &taint.value) && allows(&self.effects, &taint.effect)
+    }
+}
+
+impl Plugin for DriverTaints {}
+
+impl Selector for DriverTaints {
+    type Config = Config;
+
+    fn check(&self, config: &Config) -> Result<()> {
+        ensure!(!config.taints.is_empty(), "taints must name at least one key");
+        for Pattern { key, values, effects } in config.taints.iter().chain(&config.unknown_on) {
+            ensure!(!key.is_empty(), "a key is empty");
+            let mut lists = values.iter().chain(effects);
+            ensure!(lists.all(|list| !list.is_empty()), "{key}: an empty list matches nothing; leave it out for any");
+            for effect in effects.iter().flatten() {
+                ensure!(EFFECTS.contains(&effect.as_str()), "{key}: the effect {effect} is none of {EFFECTS:?}");
+            }
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, config: &Config, device: &Device) -> Result<Judgement> {
+        let own = Ok(judge_taints(config, device));
+        let function = Function::of(device).ok().filter(|_| config.same_pci_address);
+        let siblings = function.map(|function| judge_all_at(config, &device.driver(), function));
+        Ok(Judgement::worst([own].into_iter().chain(siblings)))
+    }
+}
+
+lazaret_sdk::export!(DriverTaints: Selector);
+
+fn judge_all_at(config: &Config, driver: &str, function: Function) -> Result<Judgement> {
+    let devices = node::devices()?;
+    let shares = |other: &&Device| other.driver() == driver && Function::of(other).is_ok_and(|own| own == function);
+    Ok(Judgement::worst(devices.iter().filter(shares).map(|other| judge_taints(config, other))))
+}
+
+fn judge_taints(config: &Config, device: &Device) -> Judgement {
+    let taints = device.taints();
+    let find = |patterns: &[Pattern]| {
+        let Taint { key, value, effect, .. } =
+            taints.iter().find(|taint| patterns.iter().any(|pattern| pattern.accepts(taint)))?;
+        Some(format!("the driver tainted {} with {key}={value}:{effect}", device.name()))
+    };
+    match (find(&config.taints), find(&config.unknown_on)) {
+        (Some(reason), _) => Judgement::matched(reason),
+        (None, Some(reason)) => Judgement::unknown(reason),
+        (None, None) => Judgement::clear("the driver set none of the listed taints"),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,88 @@
+//! Matches a device whose PCIe error counters (AER) are growing.
+//!
+//! An error is counted by the end of the link that saw it. A card that sends garbage can show
+//! none of its own, so the port above it is read too.
+
+use lazaret_sdk::config::Duration;
+use lazaret_sdk::counter::Counter;
+use lazaret_sdk::pci::Function;
+use lazaret_sdk::{Context, Device, Json, Judgement, Plugin, Result, Selector, ensure, files, json};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct PcieErrors;
+
+/// Each limit is the number of errors within `window` that matches. 0 turns it off.
+#[derive(Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Config {
+    window: Duration,
+    fatal: u64,
+    non_fatal: u64,
+    correctable: u64,
+    /// How many of the ports above the device are read. Beyond the first, other devices share them.
+    upstream_ports: u8,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { window: Duration::from_secs(3600), fatal: 1, non_fatal: 1, correctable: 1000, upstream_ports: 1 }
+    }
+}
+
+impl Config {
+    /// The file, the name of its total and the limit of each severity that is judged, worst first.
+    fn severities(&self) -> impl Iterator<Item = (&'static str, &'static str, u64)> {
+        let all = [
+            ("aer_dev_fatal", "TOTAL_ERR_FATAL", self.fatal),
+            ("aer_dev_nonfatal", "TOTAL_ERR_NONFATAL", self.non_fatal),
+            ("aer_dev_correctable", "TOTAL_ERR_COR", self.correctable),
+        ];
+        all.into_iter().filter(|(.., limit)| *limit > 0)
+    }
+}
+
+impl Plugin for PcieErrors {
+    fn wants() -> Json {
+        json!({"files": ["/sys/bus/pci/devices/*/aer_dev_{correctable,nonfatal,fatal}", "/sys/bus/pci/devices/*/physfn"]})
+    }
+}
+
+impl Selector for PcieErrors {
+    type Config = Config;
+
+    fn check(&self, config: &Config) -> Result<()> {
+        ensure!(config.window.as_millis() > 0, "window must be longer than 0s");
+        ensure!(config.severities().count() > 0, "one of fatal, nonFatal and correctable must be above 0");
+        Ok(())
+    }
+
+    fn hardware(device: &Device) -> Option<String> {
+        Some(Function::of(device).ok()?.to_string())
+    }
+
+    fn judge(&mut self, config: &Config, device: &Device) -> Result<Judgement> {
+        let route = Function::of(device)?.physical()?.route()?;
+        let mut readings = Vec::new();
+        for (file, total, limit) in config.severities() {
+            for function in route.functions.iter().take(usize::from(config.upstream_ports) + 1) {
+                let counter = Counter::new(format!("{file} of {function}"), config.window);
+                let count = read_total(&function.path(file), total);
+                readings.push(count.and_then(|count| Ok(counter.observe(count)?.judge(limit))));
+            }
+        }
+        Ok(Judgement::worst(readings))
+    }
+}
+
+lazaret_sdk::export!(PcieErrors: Selector);
+
+/// The other lines need not add up to the total, since one error can set several bits.
+fn read_total(path: &str, total: &str) -> Result<u64> {
+    let text = files::text(path)?;
+    let line = text.lines().filter_map(|line| line.rsplit_once(' ')).find(|(name, _)| *name == total);
+    line.and_then(|(_, count)| count.parse().ok()).with_context(|| format!("{path} holds no {total}"))
+}
+
+#[cfg(test)]
+mod tests;
