@@ -56,7 +56,7 @@ pub(crate) fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && is_lower_case_word(text)
 }
 
-fn is_lower_case_word(text: &str) -> bool {
+pub(crate) fn is_lower_case_word(text: &str) -> bool {
     has_alphanumeric_ends(text) && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
@@ -78,7 +78,7 @@ pub(crate) fn is_label_value(text: &str) -> bool {
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)))
 }
 
-fn has_alphanumeric_ends(text: &str) -> bool {
+pub(crate) fn has_alphanumeric_ends(text: &str) -> bool {
     let alphanumeric = |character: char| character.is_ascii_alphanumeric();
     text.starts_with(alphanumeric) && text.ends_with(alphanumeric)
 }

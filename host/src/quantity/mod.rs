@@ -83,6 +83,16 @@ impl Quantity {
         self.units_at(0)?.try_into().ok()
     }
 
+    /// Whether Kubernetes holds it as a big decimal rather than in 64 bits.
+    pub(crate) fn is_wide(&self) -> bool {
+        self.wide
+    }
+
+    /// The same amount, held as a big decimal.
+    pub(crate) fn widened(&self) -> Self {
+        Self { wide: true, ..*self }
+    }
+
     /// The amount as Kubernetes approximates it, with the same two roundings.
     pub(crate) fn approximate(&self) -> f64 {
         let power = |exponent: i32| format!("1e{exponent}").parse().unwrap_or(f64::INFINITY);
