@@ -81,6 +81,11 @@ impl<T: View> Subscription<T> {
         open
     }
 
+    /// Whether the watch has not been removed.
+    pub fn is_open(&self) -> bool {
+        self.cursor.with_queue(|_| ()).is_some()
+    }
+
     /// Whether the events read so far add up to a complete list, and the watch is live.
     /// Only then does an object's absence mean that it does not exist.
     pub fn is_synced(&self) -> bool {
