@@ -1,3 +1,40 @@
 //! Lazaret's custom resources, in `lazaret.dev/v1alpha1`.
+//!
+//! The structs can gain fields, so build them from `Default` or by deserializing.
 
 pub mod offer;
+
+mod inspection;
+mod policy;
+
+use sha2::{Digest, Sha256};
+
+pub use inspection::{
+    DeviceVerdict, NodeInspection, NodeInspectionSpec, PluginPhase, PluginState, PolicyProblem, PolicyVerdicts,
+    SliceVerdicts, Verdict,
+};
+pub use policy::{
+    CelSelector, DeviceSelector, DeviceTaintPolicy, DeviceTaintPolicySpec, DeviceTaintPolicyStatus, Granularity,
+    LabelOperator, LabelRequirement, Mode, NodeSelector, PluginSelector, PolicyTaint, Selector, TaintEffect,
+};
+
+/// The label on every DeviceTaintRule that Lazaret writes. Its value is the policy's name.
+pub const POLICY_LABEL: &str = "lazaret.dev/policy";
+
+/// The label on a rule for a device that has a node. See [`node_label_value`].
+pub const NODE_LABEL: &str = "lazaret.dev/node";
+
+/// The value of [`NODE_LABEL`] for a node: its name, or a digest where that is too long for a label.
+pub fn node_label_value(node: &str) -> String {
+    if crate::text::is_label_value(node) { node.to_owned() } else { format!("sha256-{}", digest(&[node])) }
+}
+
+/// A short name for a sequence of texts. Stored names depend on it, so it never changes.
+pub(crate) fn digest(parts: &[&str]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_be_bytes());
+        hasher.update(part);
+    }
+    format!("{:x}", hasher.finalize())[..20].to_owned()
+}
