@@ -98,8 +98,13 @@ pub(super) fn unpack(origin: String, mut value: Value, documents: &mut Vec<Docum
 }
 
 fn type_field(origin: &str, object: &Value, field: &str) -> anyhow::Result<String> {
-    if let Some(text) = object[field].as_str().filter(|text| (1..=320).contains(&text.len())) {
-        return Ok(text.to_owned());
+    if let Some(text) = object[field].as_str() {
+        // Otherwise a stray space or a look-alike letter would make a kind that is silently skipped.
+        if (1..=320).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Ok(text.to_owned());
+        }
+        let text = truncate(text, 100);
+        return Err(bad_input(format!("{origin}: {field}: {text:?} is not valid. It must be ASCII, without spaces")));
     }
     let mut keys = object.as_object().into_iter().flat_map(|object| object.keys());
     Err(bad_input(match keys.find(|key| is_misspelling(key, field)) {

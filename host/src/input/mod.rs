@@ -23,23 +23,39 @@ pub(crate) use self::document::Document;
 use self::limits::MAX_BYTES;
 pub(crate) use self::typed::{from_value, is_misspelling};
 use crate::error::bad_input;
+use crate::text::printable;
 
 /// Reads the Kubernetes objects in files, in folders (not their subfolders), and in `-` for standard input.
 pub(crate) fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> anyhow::Result<Vec<Document>> {
-    let mut documents = Vec::new();
+    let (mut documents, mut empty, mut has_content) = (Vec::new(), Vec::new(), false);
     for path in paths {
         let path = path.as_ref();
-        if path == Path::new("-") {
-            documents.extend(parse_documents("standard input", &read_to_limit("standard input", Ok(io::stdin()))?)?);
-        } else if path.is_dir() {
+        let is_stdin = path == Path::new("-");
+        if !is_stdin && path.is_dir() {
+            has_content = true;
             for file in manifests_in(path)? {
                 let mut values = parse_values(&file.display(), &read_file(&file)?)?;
                 values.retain(|top| document::resembles_object(&top.value));
                 documents.extend(unpack(&file.display(), values)?);
             }
-        } else {
-            documents.extend(parse_documents(path.display(), &read_file(path)?)?);
+            continue;
         }
+        let origin = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
+        let bytes = if is_stdin { read_to_limit(&origin, Ok(io::stdin()))? } else { read_file(path)? };
+        let values = parse_values(&origin, &bytes)?;
+        if values.is_empty() {
+            empty.push(origin);
+        } else {
+            has_content = true;
+            documents.extend(unpack(&origin, values)?);
+        }
+    }
+    // A failed export leaves an empty file, which must not pass for a cluster without faults.
+    for origin in empty {
+        if !has_content {
+            return Err(bad_input(format!("{origin} is empty")));
+        }
+        eprintln!("warning: {} is empty", printable(&origin));
     }
     Ok(documents)
 }
@@ -83,7 +99,13 @@ fn parse_values(origin: &dyn Display, bytes: &[u8]) -> anyhow::Result<Vec<TopLev
     } else {
         yaml::parse(&text)
     };
-    values.map_err(|SyntaxError { line, cause }| bad_input(format!("{origin}:{line}: {cause}")))
+    values.map_err(|SyntaxError { line, cause }| {
+        // Text copied from a web page has these. The parser often trips only on the next line.
+        let mut nearby = (1..).zip(text.lines()).take(line).skip(line.saturating_sub(2));
+        let advice = (nearby.find(|(_, text)| text.contains('\u{a0}')))
+            .map(|(line, _)| format!(". Line {line} has a no-break space: type a plain one"));
+        bad_input(format!("{origin}:{line}: {cause}{}", advice.unwrap_or_default()))
+    })
 }
 
 fn unpack(origin: &dyn Display, values: Vec<TopLevel>) -> anyhow::Result<Vec<Document>> {

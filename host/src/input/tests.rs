@@ -50,8 +50,14 @@ fn files_that_were_joined_keep_their_objects_and_lines() {
         ["test.yaml:1: DeviceClass a", "test.yaml:9: DeviceClass a"]
     );
     let object = "{\"apiVersion\": \"v1\",\n\"kind\": \"Node\"}";
-    assert_eq!(names(&format!("{object}\n\n{object}{object}")), [1, 4, 5].map(|line| format!("test.yaml:{line}: Node")));
-    assert_eq!(names(&format!("{object}\n---\n{{apiVersion: v1, kind: Pod}}")), ["test.yaml:1: Node", "test.yaml:4: Pod"]);
+    assert_eq!(
+        names(&format!("{object}\n\n{object}{object}")),
+        [1, 4, 5].map(|line| format!("test.yaml:{line}: Node"))
+    );
+    assert_eq!(
+        names(&format!("{object}\n---\n{{apiVersion: v1, kind: Pod}}")),
+        ["test.yaml:1: Node", "test.yaml:4: Pod"]
+    );
 }
 
 #[test]
@@ -103,7 +109,10 @@ fn nesting_is_limited_however_it_is_written() {
 fn aliases_cannot_blow_a_file_up() {
     let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
     assert_file_refused(format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>()), "aliases expand to more");
-    assert_file_refused(format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1000)), "aliases expand to more");
+    assert_file_refused(
+        format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1000)),
+        "aliases expand to more",
+    );
 }
 
 #[test]
@@ -127,6 +136,8 @@ fn lists_are_unpacked_and_typed_lists_lend_their_type() {
 fn what_is_no_object_is_refused() {
     assert_file_refused("apiVersion: v1\nKind: Node", "Is `Kind` a misspelling");
     assert_file_refused("kind: Node", "no valid `apiVersion`");
+    assert_file_refused("apiVersion: v1\nkind: Ｎｏｄｅ", "must be ASCII");
+    assert_file_refused("apiVersion:\u{a0}v1\nkind: Node", "Line 1 has a no-break space");
     assert_file_refused("NAME   NODE\ngpu-0  a", "expected a Kubernetes object");
 }
 
@@ -172,7 +183,10 @@ fn a_mistake_is_named_with_its_path_and_the_way_to_mend_it() {
     assert_eq!(parse("# empty\n").unwrap(), Outer::default());
     assert_refused(parse("selecters: []"), "Did you mean `selectors`?");
     assert_refused(parse("mode: dry-run"), "Did you mean `DryRun`?");
-    assert_refused(parse("selectors: [{drivre: a}]"), "selectors[0]: missing field `driver`. Is `drivre` a misspelling");
+    assert_refused(
+        parse("selectors: [{drivre: a}]"),
+        "selectors[0]: missing field `driver`. Is `drivre` a misspelling",
+    );
     assert_refused(
         parse("selectors: [{driver: no}]"),
         "a.yaml: selectors[0].driver: invalid type: boolean `false`, expected a string. Put the value in quotes",
