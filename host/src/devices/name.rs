@@ -19,6 +19,11 @@ impl Name {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// Never zero. It stands for the text for as long as any `Name` of that text lives.
+    pub(super) fn address(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
 }
 
 impl From<&str> for Name {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Rule, Slice, Taint};
+use super::{Name, Rule, Slice, Taint};
 
 /// A [`Slice`] with the taints that DeviceTaintRules add. It shares the slice, and is cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PatchedSlice {
     pub(super) slice: Arc<Slice>,
     /// Sorted by the rule's name. No set is empty.
-    pub(super) matches: Arc<Vec<RuleMatch>>,
+    pub(super) matches: Arc<[RuleMatch]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +38,15 @@ impl PatchedSlice {
     /// The rules that match the device at this index, sorted by name.
     pub fn rules(&self, device: usize) -> impl Iterator<Item = &Arc<Rule>> + Clone {
         self.matches.iter().filter(move |matched| matched.devices.contains(device)).map(|matched| &matched.rule)
+    }
+
+    /// Where the rule's match is, or else where it would go.
+    pub(super) fn position_of(&self, rule: &Name) -> Result<usize, usize> {
+        self.matches.binary_search_by(|matched| matched.rule.key().cmp(rule))
+    }
+
+    pub(super) fn devices_of(&self, rule: &Name) -> Option<&DeviceSet> {
+        self.position_of(rule).ok().map(|position| &self.matches[position].devices)
     }
 }
 

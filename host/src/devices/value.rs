@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use internment::ArcIntern;
 use serde::{Serialize, Serializer};
 
 use super::Name;
@@ -72,36 +71,20 @@ impl Serialize for Value {
     }
 }
 
-/// A semantic version, parsed once. Two are equal if their texts are.
+/// A semantic version that Kubernetes accepts. Two are equal if their texts are.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Version(ArcIntern<Parsed>);
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Parsed {
-    text: Name,
-    semver: semver::Version,
-}
+pub struct Version(Name);
 
 impl Version {
     pub(super) fn parse(text: Name) -> Result<Self, String> {
-        let refuse = |cause: &dyn fmt::Display| format!("{text:?} is not a semantic version: {cause}");
-        let semver = semver::Version::parse(&text).map_err(|error| refuse(&error))?;
-        // Kubernetes' parser is stricter than the specification here.
-        let is_number = |part: &&str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        if semver.pre.split('.').filter(is_number).any(|number| number.parse::<u64>().is_err()) {
-            return Err(refuse(&"a pre-release number is too large"));
-        }
-        Ok(Self(ArcIntern::new(Parsed { text, semver })))
+        crate::cel::check_version(&text).map_err(|cause| format!("{text:?} is not a semantic version: {cause}"))?;
+        Ok(Self(text))
     }
 
     /// The text that the driver published.
-    pub fn as_str(&self) -> &str {
-        &self.0.text
-    }
-
     #[inline]
-    pub(crate) fn semver(&self) -> &semver::Version {
-        &self.0.semver
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 

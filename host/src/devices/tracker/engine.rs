@@ -1,0 +1,148 @@
+//! Applies batches of changes to the index, and shows readers only whole batches.
+//!
+//! Readers get a copy of the index's map, so that a slow expression never holds a lock they need.
+
+use std::sync::{Arc, Weak};
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::events::{Events, Queue};
+use crate::devices::{Changes, Class, Event, Index, Name, PatchedSlice, Rule, Slice, Warning};
+use crate::watch::{Health, State};
+
+/// One change from a watch. Public only for the benchmarks.
+#[derive(Clone, Debug)]
+#[expect(missing_docs)]
+pub enum Input {
+    SetSlice(Arc<Slice>),
+    RemoveSlice(Arc<Slice>),
+    SetRule(Arc<Rule>),
+    RemoveRule(Arc<Rule>),
+    SetClass(Arc<Class>),
+    RemoveClass(Arc<Class>),
+}
+
+impl Input {
+    pub(in crate::devices) fn apply_to(self, index: &mut Index) -> Changes {
+        match self {
+            Self::SetSlice(slice) => index.set_slice(slice),
+            Self::RemoveSlice(slice) => index.remove_slice(slice.name()),
+            Self::SetRule(rule) => index.set_rule(rule),
+            Self::RemoveRule(rule) => index.remove_rule(rule.name()),
+            Self::SetClass(class) => index.set_class(&class),
+            Self::RemoveClass(class) => index.remove_class(class.name()),
+        }
+    }
+}
+
+/// The writing half of a tracker. Public only for the benchmarks.
+pub struct Engine {
+    pub(super) index: Index,
+    pub(super) shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+pub(super) struct Shared {
+    pub published: Mutex<Published>,
+    /// Cancelled when the first sync is published.
+    pub synced: CancellationToken,
+    pub stopped: CancellationToken,
+}
+
+#[derive(Default)]
+pub(super) struct Published {
+    pub slices: HashMap<Name, PatchedSlice>,
+    pub health: Health,
+    has_synced: bool,
+    subscribers: Vec<Weak<Mutex<Queue>>>,
+}
+
+impl Engine {
+    /// Applies `inputs`, which leave the watches with this `health`. Nothing shows until it is first live.
+    pub fn apply(&mut self, inputs: Vec<Input>, health: Health) -> Vec<Warning> {
+        let has_synced = self.shared.synced.is_cancelled();
+        let (mut batch, mut warnings) = (Vec::new(), Vec::new());
+        for input in inputs {
+            if self.shared.stopped.is_cancelled() {
+                return Vec::new();
+            }
+            let mut changes = input.apply_to(&mut self.index);
+            warnings.append(&mut changes.warnings);
+            if has_synced {
+                batch.push(changes);
+            }
+        }
+        if !has_synced && health.is_live() {
+            let events = self.index.slices().cloned().map(Event::Added).collect();
+            batch.push(Changes { events, ..Changes::default() });
+        }
+
+        let mut published = self.shared.published.lock();
+        if !self.shared.stopped.is_cancelled() {
+            published.update(batch, health);
+            if published.has_synced {
+                self.shared.synced.cancel();
+            }
+        }
+        warnings
+    }
+}
+
+/// Whatever ends the engine, a panic included, readers must not go on trusting its last state.
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.shared.stop();
+    }
+}
+
+impl Shared {
+    pub fn subscribe(&self) -> Events {
+        let mut published = self.published.lock();
+        let mut queue = Queue::default();
+        published.slices.values().for_each(|patched| queue.push(Event::Added(patched.clone())));
+        if published.has_synced {
+            queue.push(Event::Synced);
+        }
+        if self.stopped.is_cancelled() {
+            queue.close();
+        }
+        let queue = Arc::new(Mutex::new(queue));
+        published.subscribers.retain(|queue| queue.strong_count() > 0);
+        published.subscribers.push(Arc::downgrade(&queue));
+        Events(queue)
+    }
+
+    pub fn stop(&self) {
+        let mut published = self.published.lock();
+        self.stopped.cancel();
+        published.health =
+            Health { state: State::Stale, message: "the tracker has stopped".into(), ..Health::default() };
+        published.subscribers.drain(..).filter_map(|queue| queue.upgrade()).for_each(|queue| queue.lock().close());
+    }
+}
+
+impl Published {
+    fn update(&mut self, batch: Vec<Changes>, health: Health) {
+        let subscribers: Vec<_> = self.subscribers.iter().filter_map(Weak::upgrade).collect();
+        // Holding the queues for the whole batch lets a rule that is replaced by its like pass without a gap.
+        let mut queues: Vec<_> = subscribers.iter().map(|queue| queue.lock()).collect();
+        for Changes { events, refreshed, .. } in batch {
+            self.slices.extend(refreshed.into_iter().map(|patched| (patched.slice.name.clone(), patched)));
+            for event in events {
+                queues.iter_mut().for_each(|queue| queue.push(event.clone()));
+                match event {
+                    Event::Added(new) | Event::Updated { new, .. } => self.slices.insert(new.slice.name.clone(), new),
+                    Event::Deleted(old) => self.slices.remove(&old.slice.name),
+                    Event::Synced => None,
+                };
+            }
+        }
+        if health.is_live() && !self.health.is_live() {
+            self.has_synced = true;
+            queues.iter_mut().for_each(|queue| queue.push(Event::Synced));
+        }
+        self.health = health;
+    }
+}
