@@ -1,6 +1,117 @@
-#[derive(clap::Args)]
-pub(super) struct Args {}
+//! `lazaret devices`: lists devices with their effective taints.
 
-pub(super) async fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::inventory::InventoryArgs;
+use super::output::{OutputArgs, table};
+use crate::devices::{DeviceId, PatchedSlice, Pool, Taint, Value, pools};
+
+#[derive(clap::Args)]
+#[command(after_help = "Reads the ResourceSlices, DeviceClasses and DeviceTaintRules in the files, or without -f \
+    those of the cluster. -o json and -o yaml also show attributes and capacities.")]
+pub(super) struct Args {
+    /// Only this node's devices
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// Only this driver's devices
+    #[arg(long, value_name = "NAME")]
+    driver: Option<String>,
+
+    /// Only devices that have a taint
+    #[arg(long)]
+    tainted: bool,
+
+    #[command(flatten)]
+    inventory: InventoryArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed<'a> {
+    id: DeviceId,
+    driver: &'a str,
+    pool: &'a str,
+    device: &'a str,
+    node: Option<&'a str>,
+    slice: &'a str,
+    pool_complete: bool,
+    attributes: BTreeMap<String, &'a Value>,
+    capacity: BTreeMap<String, &'a str>,
+    taints: Vec<ListedTaint<'a>>,
+}
+
+#[derive(Serialize)]
+struct ListedTaint<'a> {
+    #[serde(flatten)]
+    taint: &'a Taint,
+    /// Absent from a driver's own taints.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'a str>,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    let inventory = args.inventory.load_files_or_cluster().await?;
+    inventory.warn_if_empty();
+    let pools = pools(inventory.patched());
+    let devices: Vec<_> = pools.iter().flat_map(list_pool).filter(|device| args.wants(device)).collect();
+    args.output.print(&devices, |devices| for_people(devices))
+}
+
+impl Args {
+    fn wants(&self, device: &Listed<'_>) -> bool {
+        self.node.as_deref().is_none_or(|node| device.node == Some(node))
+            && self.driver.as_deref().is_none_or(|driver| device.driver == driver)
+            && !(self.tainted && device.taints.is_empty())
+    }
+}
+
+fn list_pool(pool: &Pool<PatchedSlice>) -> impl Iterator<Item = Listed<'_>> {
+    let pool_complete = pool.is_complete();
+    pool.slices().iter().flat_map(move |patched| {
+        let slice = patched.slice();
+        slice.devices().iter().enumerate().map(move |(index, device)| {
+            let own = device.taints().iter().map(|taint| ListedTaint { taint, rule: None });
+            let added = patched.rules(index).map(|rule| ListedTaint { taint: rule.taint(), rule: Some(rule.name()) });
+            Listed {
+                id: slice.device_id(device),
+                driver: slice.driver(),
+                pool: slice.pool(),
+                device: device.name(),
+                node: device.node_name(),
+                slice: slice.name(),
+                pool_complete,
+                attributes: by_full_name(device.attributes()),
+                capacity: by_full_name(device.capacity_texts()),
+                taints: own.chain(added).collect(),
+            }
+        })
+    })
+}
+
+fn by_full_name<'a, V>(entries: impl Iterator<Item = (&'a str, &'a str, V)>) -> BTreeMap<String, V> {
+    entries.map(|(domain, id, value)| (format!("{domain}/{id}"), value)).collect()
+}
+
+fn for_people(devices: &[Listed<'_>]) -> String {
+    let rows = devices.iter().map(|device| {
+        let taints: Vec<_> = (device.taints.iter())
+            .map(|ListedTaint { taint, rule }| match rule {
+                Some(rule) => format!("{taint} (rule {rule})"),
+                None => format!("{taint} (driver)"),
+            })
+            .collect();
+        [
+            device.id.to_string(),
+            device.node.unwrap_or("<none>").to_owned(),
+            if device.pool_complete { "complete" } else { "incomplete" }.to_owned(),
+            if taints.is_empty() { "<none>".to_owned() } else { taints.join(", ") },
+        ]
+    });
+    table(["DEVICE", "NODE", "POOL", "TAINTS"], rows)
 }

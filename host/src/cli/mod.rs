@@ -3,6 +3,7 @@
 mod cel;
 mod cluster;
 mod devices;
+mod inventory;
 mod output;
 mod plugin;
 mod requests;

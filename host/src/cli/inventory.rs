@@ -1,0 +1,161 @@
+//! The slices, classes and rules that a command works on, from files, the cluster or both.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use kube::Client;
+
+use super::cluster::ClusterArgs;
+use super::output::progress;
+use crate::devices::manifest::{self, Manifest};
+use crate::devices::{Class, Index, PatchedSlice, Rule, Slice, keys};
+use crate::input::{self, Document};
+use crate::text::printable;
+use crate::watch::{self, Key, View};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct InventoryArgs {
+    /// YAML or JSON files, folders of them, or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1..)]
+    pub files: Vec<PathBuf>,
+
+    /// Read only the files, never a cluster
+    #[arg(long, requires = "files")]
+    pub offline: bool,
+
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+}
+
+/// Each list is sorted by name.
+pub(crate) struct Inventory {
+    pub slices: Vec<Arc<Slice>>,
+    pub classes: Vec<Arc<Class>>,
+    pub rules: Vec<Arc<Rule>>,
+    /// The files' objects of every other kind, in the order given.
+    pub documents: Vec<Document>,
+    /// Set if the cluster was read.
+    pub client: Option<Client>,
+}
+
+impl InventoryArgs {
+    /// Reads the cluster unless `--offline` is set. The files' objects add to its own, or replace those of their name.
+    pub async fn load(&self) -> anyhow::Result<Inventory> {
+        self.read(!self.offline).await
+    }
+
+    /// Reads the files if there are any, and otherwise the cluster.
+    pub async fn load_files_or_cluster(&self) -> anyhow::Result<Inventory> {
+        self.read(self.files.is_empty()).await
+    }
+
+    async fn read(&self, read_cluster: bool) -> anyhow::Result<Inventory> {
+        let (mut slices, mut classes, mut rules) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let mut documents = Vec::new();
+        // The files go first, so that a mistake in one shows without a cluster.
+        for (position, mut document) in input::read(&self.files)?.into_iter().enumerate() {
+            generate_name(&mut document, position);
+            match manifest::parse(&document)? {
+                Some(Manifest::Slice(slice)) => keep_last(&mut slices, &document, slice),
+                Some(Manifest::Class(class)) => keep_last(&mut classes, &document, class),
+                Some(Manifest::Rule(rule)) => keep_last(&mut rules, &document, rule),
+                None => documents.push(document),
+            }
+        }
+
+        let client = if read_cluster { Some(self.cluster.connect().await?) } else { None };
+        if let Some(client) = &client {
+            let _spinner = progress("Reading the cluster's devices");
+            let (slices_served, _, _) = tokio::try_join!(
+                add_from_cluster(&mut slices, client, keys::slices(), Slice::name),
+                add_from_cluster(&mut classes, client, keys::classes(), Class::name),
+                add_from_cluster(&mut rules, client, keys::rules(), Rule::name),
+            )?;
+            anyhow::ensure!(
+                slices_served || !slices.is_empty(),
+                "the cluster serves no ResourceSlices. Dynamic Resource Allocation needs Kubernetes 1.34, \
+                 or 1.33 with its feature gate and resource.k8s.io/v1beta2 turned on"
+            );
+        }
+        Ok(Inventory { slices: shared(slices), classes: shared(classes), rules: shared(rules), documents, client })
+    }
+}
+
+impl Inventory {
+    /// Every slice with the rules' taints, sorted by name. Trouble with a rule goes to standard error.
+    pub fn patched(&self) -> Vec<PatchedSlice> {
+        let mut index = Index::default();
+        self.classes.iter().for_each(|class| _ = index.set_class(class));
+        self.slices.iter().for_each(|slice| _ = index.set_slice(slice.clone()));
+        for rule in &self.rules {
+            for warning in index.set_rule(rule.clone()).warnings {
+                warn(&format!("DeviceTaintRule {}: {}", rule.name(), warning.problem));
+            }
+            if let Some(class) = rule.selector().and_then(|selector| selector.class.as_deref())
+                && self.classes.binary_search_by(|known| known.name().cmp(class)).is_err()
+            {
+                warn(&format!(
+                    "DeviceTaintRule {}: there is no DeviceClass {class}, so it matches nothing",
+                    rule.name()
+                ));
+            }
+        }
+        self.slices.iter().filter_map(|slice| index.get(slice.name()).cloned()).collect()
+    }
+
+    /// An empty answer could be mistaken for a healthy one.
+    pub fn warn_if_empty(&self) {
+        if self.slices.is_empty() {
+            warn(if self.client.is_some() {
+                "the cluster has no ResourceSlices"
+            } else {
+                "the files hold no ResourceSlices"
+            });
+        }
+    }
+}
+
+fn warn(message: &str) {
+    eprintln!("warning: {}", printable(message));
+}
+
+/// As `kubectl create` would, but the same on every run.
+fn generate_name(document: &mut Document, position: usize) {
+    if let Some(prefix) = document.value["metadata"]["generateName"].as_str()
+        && document.name.is_empty()
+        && document.group() == keys::GROUP
+    {
+        document.name = format!("{prefix}{position}");
+        document.value["metadata"]["name"] = document.name.as_str().into();
+    }
+}
+
+/// As with `kubectl apply`, the last object of a name stands.
+fn keep_last<T: PartialEq>(objects: &mut BTreeMap<String, T>, document: &Document, object: T) {
+    if objects.insert(document.name.clone(), object).is_some_and(|earlier| earlier != objects[&document.name]) {
+        warn(&format!("{document} replaces an earlier one of that name"));
+    }
+}
+
+/// Returns whether the kind is served.
+async fn add_from_cluster<T: View>(
+    objects: &mut BTreeMap<String, T>,
+    client: &Client,
+    key: Key,
+    name: fn(&T) -> &str,
+) -> anyhow::Result<bool> {
+    let listed = match watch::list::<T>(client, &key).await {
+        Err(watch::Error::NotServed(_)) => return Ok(false),
+        listed => listed.with_context(|| format!("cannot list {}", key.kind().name()))?,
+    };
+    for object in listed {
+        objects.entry(name(&object).to_owned()).or_insert(object);
+    }
+    Ok(true)
+}
+
+fn shared<T>(objects: BTreeMap<String, T>) -> Vec<Arc<T>> {
+    objects.into_values().map(Arc::new).collect()
+}
