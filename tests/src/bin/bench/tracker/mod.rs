@@ -1,0 +1,148 @@
+//! Runs Lazaret's tracker and Kubernetes' on the same input, checks that they agree, and compares their costs.
+
+mod fleet;
+mod sample;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use self::fleet::Fleet;
+use self::sample::Sample;
+pub use self::sample::print_sample;
+use crate::chart;
+use crate::flags::Flags;
+use crate::measure::{format_bytes, format_seconds, median};
+
+/// The word with which the benchmark starts itself for one sample.
+pub const SAMPLE_COMMAND: &str = "tracker-sample";
+
+pub fn run(mut flags: Flags) -> anyhow::Result<()> {
+    let mut count = |name, default| anyhow::Ok(flags.take(name)?.map_or(default, NonZeroUsize::get));
+    let (slices, runs, peer_runs) = (count("--slices", 5000)?, count("--runs", 9)?, count("--peer-runs", 3)?);
+    let (peer, chart_path) = (flags.take("--peer")?, flags.take::<PathBuf>("--chart")?);
+    flags.finish()?;
+    ensure!(peer.is_some() || chart_path.is_none(), "--chart needs --peer");
+
+    let fleet = Fleet::generate(slices);
+    let bench = Bench { folder: TempDir::new()?, runs, peer, peer_runs };
+    bench.write("slices", &fleet.slices)?;
+    let ten = fleet.model_rules(10);
+    let exact = format!("Sync, {slices} exact rules");
+    let cases: [(&str, u32, &[&[Value]]); 5] = [
+        ("Sync, 10 CEL rules on model and driver version", 20, &[&ten]),
+        ("Sync, 10 CEL rules that read the unique UUID", 10, &[&fleet.uuid_rules(10)]),
+        ("Sync, 20 CEL rules", 100, &[&fleet.model_rules(20)]),
+        ("Add a tenth CEL rule", 100, &[&ten[..9], &ten[9..]]),
+        (&exact, 50, &[&fleet.exact_rules()]),
+    ];
+
+    println!("{slices} slices. Medians of CPU time, over {runs} runs of Lazaret and {peer_runs} of Kubernetes.\n");
+    println!("| Work | Kubernetes | Lazaret | Ratio | Goal | Taints |\n|---|--:|--:|--:|--:|--:|");
+    let mut results = Vec::new();
+    for (work, goal, rules) in cases {
+        let result = bench.compare(rules).context(work.to_owned())?;
+        result.print_row(work, Some(goal), |sample| sample.work_seconds, format_seconds);
+        results.push((work, result));
+    }
+    let (_, first) = &results[0];
+    first.print_row("Heap with 10 rules", Some(4), |sample| sample.heap_bytes as f64, format_bytes);
+    first.print_row("Decode the JSON (not in the rows above)", None, |sample| sample.decode_seconds, format_seconds);
+    print_scaling(&bench, &fleet)?;
+
+    if let Some(path) = chart_path {
+        let times = |result: &Comparison| {
+            let (ours, theirs) = result.medians(|sample| sample.work_seconds);
+            Some([ours, theirs?])
+        };
+        let rows: Vec<_> = results.iter().filter_map(|(work, result)| Some((*work, times(result)?))).collect();
+        let title = format!("CPU time for {slices} slices of 8 devices (logarithmic, less is better)");
+        std::fs::write(&path, chart::render(&title, ["Lazaret", "Kubernetes"], &rows))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// The peer would need many minutes for this.
+fn print_scaling(bench: &Bench, fleet: &Fleet) -> anyhow::Result<()> {
+    println!("\n| CEL rules | Lazaret's sync | For each rule |\n|--:|--:|--:|");
+    for count in [10, 20, 50, 100] {
+        let samples = bench.sample_ours(&bench.paths(&[&fleet.model_rules(count)])?)?;
+        let seconds = median(samples.iter().map(|sample| sample.work_seconds));
+        println!("| {count} | {} | {} |", format_seconds(seconds), format_seconds(seconds / count as f64));
+    }
+    Ok(())
+}
+
+struct Bench {
+    folder: TempDir,
+    runs: usize,
+    peer: Option<PathBuf>,
+    peer_runs: usize,
+}
+
+impl Bench {
+    fn write(&self, name: &str, objects: &[Value]) -> anyhow::Result<PathBuf> {
+        let path = self.folder.path().join(name);
+        std::fs::write(&path, objects.iter().map(|object| object.to_string() + "\n").collect::<String>())?;
+        Ok(path)
+    }
+
+    /// The arguments of a sample. `rules` has those of the first sync, then perhaps those that come late.
+    fn paths(&self, rules: &[&[Value]]) -> anyhow::Result<Vec<PathBuf>> {
+        let rule_files = ["rules", "late-rules"].into_iter().zip(rules).map(|(name, rules)| self.write(name, rules));
+        [Ok(self.folder.path().join("slices"))].into_iter().chain(rule_files).collect()
+    }
+
+    fn sample_ours(&self, paths: &[PathBuf]) -> anyhow::Result<Vec<Sample>> {
+        take_samples(Command::new(std::env::current_exe()?).arg(SAMPLE_COMMAND).args(paths), self.runs)
+    }
+
+    fn compare(&self, rules: &[&[Value]]) -> anyhow::Result<Comparison> {
+        let paths = self.paths(rules)?;
+        let ours = self.sample_ours(&paths)?;
+        let theirs = self.peer.as_ref().map(|peer| take_samples(Command::new(peer).args(&paths), self.peer_runs));
+        let theirs = theirs.transpose()?;
+        let Sample { taints, digest, .. } = &ours[0];
+        ensure!(*taints > 0, "the rules match no device: use more slices");
+        for other in ours.iter().chain(theirs.iter().flatten()) {
+            ensure!(other.digest == *digest, "two runs gave different taints ({taints} and {})", other.taints);
+        }
+        Ok(Comparison { ours, theirs })
+    }
+}
+
+fn take_samples(command: &mut Command, runs: usize) -> anyhow::Result<Vec<Sample>> {
+    let sample = |_| {
+        let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
+        ensure!(output.status.success(), "{command:?} failed with {}", output.status);
+        Ok(serde_json::from_slice(&output.stdout)?)
+    };
+    (0..runs).map(sample).collect()
+}
+
+struct Comparison {
+    ours: Vec<Sample>,
+    theirs: Option<Vec<Sample>>,
+}
+
+impl Comparison {
+    fn medians(&self, figure: fn(&Sample) -> f64) -> (f64, Option<f64>) {
+        (median(self.ours.iter().map(figure)), self.theirs.as_ref().map(|theirs| median(theirs.iter().map(figure))))
+    }
+
+    fn print_row(&self, work: &str, goal: Option<u32>, figure: fn(&Sample) -> f64, format: fn(f64) -> String) {
+        let (ours, theirs) = self.medians(figure);
+        let ratio = theirs.map(|theirs| theirs / ours);
+        let goal = goal.map(|goal| {
+            format!("{goal}x{}", if ratio.is_some_and(|ratio| ratio < goal.into()) { ", missed" } else { "" })
+        });
+        let ratio = ratio.map(|ratio| format!("{ratio:.*}x", usize::from(ratio < 20.0)));
+        let [theirs, ratio, goal] = [theirs.map(format), ratio, goal].map(|cell| cell.unwrap_or_else(|| "-".into()));
+        println!("| {work} | {theirs} | {} | {ratio} | {goal} | {} |", format(ours), self.ours[0].taints);
+    }
+}
