@@ -1,1 +1,22 @@
-//! The harness.
+//! A real local control plane, and what the tests, the demo and the benchmarks need around it.
+//!
+//! Everything listens on loopback and dies with the process that started it. A helper that fails
+//! panics, as an assertion does.
+
+mod agent;
+mod cluster;
+mod control_plane;
+pub mod objects;
+pub mod paths;
+mod process;
+mod proxy;
+mod sysfs;
+mod wait;
+
+pub use agent::{Agent, Output, lazaret};
+pub use cluster::Cluster;
+pub use control_plane::{ControlPlane, Release};
+pub use process::{Process, free_port, scratch};
+pub use proxy::{Fault, Proxy, Seen};
+pub use sysfs::Sysfs;
+pub use wait::{eventually, eventually_eq, stays};
