@@ -1,0 +1,3 @@
+grants:
+  files:
+  - /sys/bus/pci/devices/*/hwmon/*/temp1_input

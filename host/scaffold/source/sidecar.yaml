@@ -1,0 +1,3 @@
+config:
+  # To reach a Node, it must be within the grants of the plugin that reports Nodes.
+  label: lazaret.dev/devices
