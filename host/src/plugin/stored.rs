@@ -43,7 +43,7 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path, version: u32) -> Option<T> 
     None
 }
 
-pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], version: u32) -> anyhow::Result<T> {
+fn decode<T: DeserializeOwned>(bytes: &[u8], version: u32) -> anyhow::Result<T> {
     let envelope: Envelope<&RawValue> = serde_json::from_slice(bytes)?;
     ensure!(envelope.version == version, "its format is version {}, not {version}", envelope.version);
     Ok(serde_json::from_str(envelope.data.get())?)

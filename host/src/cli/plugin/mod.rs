@@ -1,6 +1,34 @@
-#[derive(clap::Args)]
-pub(super) struct Args {}
+//! `lazaret plugin`.
 
-pub(super) async fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+mod inspect;
+mod list;
+mod run;
+
+use crate::plugin::compile_child;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show a plugin's hooks, and the sidecar with the grants that it asks for
+    Inspect(inspect::Args),
+    /// Run plugins once on fixtures, with no cluster
+    Run(run::Args),
+    /// Show the plugins' versions and errors across the fleet
+    List(list::Args),
+    #[command(hide = true)]
+    Compile(compile_child::Args),
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    match args.command {
+        Command::Inspect(args) => inspect::run(args).await,
+        Command::Run(args) => run::run(args).await,
+        Command::List(args) => list::run(args).await,
+        Command::Compile(args) => compile_child::run(args),
+    }
 }

@@ -1,0 +1,89 @@
+//! `lazaret plugin inspect`: what a component is, and the sidecar that it needs.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::output::{OutputArgs, print, progress};
+use crate::error::bad_input;
+use crate::plugin::{self, Grants, Hook};
+use crate::report::Kind;
+use crate::text::{printable, printable_lines};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The plugin's .wasm file
+    file: PathBuf,
+
+    /// Print only the sidecar, to save as NAME.yaml once you have read its grants
+    #[arg(long, conflicts_with = "format")]
+    sidecar: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+struct Inspected {
+    name: String,
+    version: String,
+    summary: String,
+    sha256: String,
+    hooks: Vec<Hook>,
+    converts: Vec<Kind>,
+    renders: Vec<Kind>,
+    sidecar: NeededSidecar,
+}
+
+#[derive(Serialize)]
+struct NeededSidecar {
+    grants: Grants,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    let spinner = progress("Compiling");
+    let refused = |error: &dyn std::fmt::Display| bad_input(format!("{}: {error}", args.file.display()));
+    let inspection = plugin::inspect(&args.file).await.map_err(|error| refused(&error))?;
+    drop(spinner);
+
+    let description = inspection.description;
+    let inspected = Inspected {
+        name: args.file.file_stem().unwrap_or_default().to_string_lossy().into(),
+        sidecar: NeededSidecar { grants: description.wants().map_err(|error| refused(&error))? },
+        version: description.version,
+        summary: description.summary,
+        sha256: inspection.digest.to_string(),
+        hooks: inspection.hooks,
+        converts: description.converts,
+        renders: description.renders,
+    };
+    let sidecar = printable_lines(&serde_saphyr::to_string(&inspected.sidecar)?);
+    if args.sidecar {
+        print(&sidecar)
+    } else {
+        args.output.print(&inspected, |inspected| for_people(inspected, &sidecar))
+    }
+}
+
+fn for_people(inspected: &Inspected, sidecar: &str) -> String {
+    let kinds = |kinds: &[Kind]| kinds.iter().map(Kind::to_string).collect::<Vec<_>>().join(", ");
+    let mut text = String::new();
+    for (label, value) in [
+        ("Name:", &inspected.name),
+        ("Version:", &inspected.version),
+        ("Summary:", &inspected.summary),
+        ("SHA-256:", &inspected.sha256),
+        ("Hooks:", &inspected.hooks.iter().map(|hook| hook.as_str()).collect::<Vec<_>>().join(", ")),
+        ("Converts:", &kinds(&inspected.converts)),
+        ("Renders:", &kinds(&inspected.renders)),
+    ] {
+        if !value.is_empty() {
+            let _ = writeln!(text, "{label:10}{}", printable(value));
+        }
+    }
+    if inspected.sidecar.grants == Grants::default() {
+        return text + "\nIt asks for no grants.";
+    }
+    format!("{text}\nIt asks for these grants, in {}.yaml:\n\n{sidecar}", printable(&inspected.name))
+}

@@ -1,0 +1,182 @@
+//! `lazaret plugin run`: runs plugins once, on files, with no cluster.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::ensure;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::api::{PluginPhase, Verdict};
+use crate::cli::inventory::InventoryArgs;
+use crate::cli::output::{OutputArgs, progress, table};
+use crate::devices::{self, DeviceId, Slice};
+use crate::error::bad_input;
+use crate::input::{self, Document};
+use crate::plugin::{Facts, FileAccess, Hook, Judgement, Options, Plugin, Plugins};
+
+/// Stands in for a policy's UID, so that runs with the same `--state` share their state.
+const POLICY: &str = "plugin-run";
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Plugins' .wasm files, or folders of them. Each one's sidecar is read too
+    #[arg(required = true, value_name = "PLUGIN")]
+    plugins: Vec<PathBuf>,
+
+    /// Slices, rules, Nodes and other objects: YAML or JSON files, folders of them, or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1..)]
+    files: Vec<PathBuf>,
+
+    /// The config that a policy would give a selector, as YAML or JSON
+    #[arg(long, value_name = "TEXT", default_value = "{}")]
+    config: String,
+
+    /// The folder that holds the node's sys and proc: a fixture, or / for this machine [default: no files]
+    #[arg(long, value_name = "DIR")]
+    host_root: Option<PathBuf>,
+
+    /// The node to act as. Only its devices are judged [default: all devices]
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// Keep the plugins' state and compiled code here, from one run to the next
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+struct Results {
+    verdicts: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    plugin: String,
+    id: DeviceId,
+    verdict: Verdict,
+    reason: String,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    // What plugins log, and the host's warnings about files. Their states are reported below.
+    let filter = EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| "warn,lazaret::plugin::guest=debug,lazaret::plugin::slot=off".into());
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    let _ = log.without_time().with_target(false).with_ansi(false).try_init();
+
+    args.check_paths()?;
+    let config: Value = input::parse_one("--config", args.config.as_bytes())?;
+    let inventory = InventoryArgs { files: args.files.clone(), offline: true, ..Default::default() }.load().await?;
+    let devices = devices_on(&inventory.slices, args.node.as_deref());
+    let labels = labels_of(&inventory.documents, args.node.as_deref())?;
+    let facts = Facts::Fixed { labels, slices: inventory.patched(), objects: inventory.documents.clone() };
+    let plugins = load(&args, facts).await?;
+
+    let selectors: Vec<_> = plugins.all().into_iter().filter(|plugin| plugin.has(Hook::Selector)).collect();
+    if devices.is_empty() && plugins.states().iter().all(|state| state.hooks == [Hook::Selector.as_str()]) {
+        let place = args.node.map(|node| format!(" on the node {node}")).unwrap_or_default();
+        return Err(bad_input(format!("there are no devices{place} to judge. Give ResourceSlices with -f")));
+    }
+    let mut results = Results { verdicts: Vec::new() };
+    for selector in &selectors {
+        results.verdicts.extend(judge(selector, &config, &devices).await?);
+    }
+    plugins.save_state().await;
+    args.output.print(&results, for_people)?;
+
+    let failures = messages(&plugins, PluginPhase::Failing);
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
+
+impl Args {
+    fn check_paths(&self) -> anyhow::Result<()> {
+        for path in &self.plugins {
+            let metadata =
+                path.metadata().map_err(|error| bad_input(format!("cannot read {}: {error}", path.display())))?;
+            if !metadata.is_dir() && path.extension() != Some("wasm".as_ref()) {
+                return Err(bad_input(format!("{} is neither a folder nor named NAME.wasm", path.display())));
+            }
+        }
+        match &self.host_root {
+            Some(root) if !root.is_dir() => Err(bad_input(format!("--host-root {} is not a folder", root.display()))),
+            _ => Ok(()),
+        }
+    }
+}
+
+async fn load(args: &Args, facts: Facts) -> anyhow::Result<Plugins> {
+    let _spinner = progress("Compiling");
+    let options = Options {
+        dirs: args.plugins.clone(),
+        state_dir: args.state.clone(),
+        host_root: args.host_root.clone(),
+        node: args.node.clone(),
+        facts,
+    };
+    // One run uses one version of each plugin, so the folders are not followed further.
+    let loaded = CancellationToken::new();
+    let plugins = Plugins::start(options, loaded.clone());
+    plugins.settled().await;
+    loaded.cancel();
+    match messages(&plugins, PluginPhase::Refused) {
+        refusals if !refusals.is_empty() => Err(bad_input(refusals.join("\n"))),
+        _ if plugins.all().is_empty() => Err(bad_input("found no NAME.wasm. Make one with `lazaret plugin build`")),
+        _ => Ok(plugins),
+    }
+}
+
+fn messages(plugins: &Plugins, phase: PluginPhase) -> Vec<String> {
+    let states = plugins.states().into_iter().filter(|state| state.state == phase);
+    states.map(|state| format!("plugin {}: {}", state.name, state.message)).collect()
+}
+
+fn devices_on(slices: &[Arc<Slice>], node: Option<&str>) -> Vec<(Arc<Slice>, usize)> {
+    let mut found = Vec::new();
+    for slice in devices::pools(slices.iter().cloned()).iter().flat_map(|pool| pool.slices()) {
+        let ours =
+            slice.devices().iter().enumerate().filter(|(_, device)| node.is_none() || device.node_name() == node);
+        found.extend(ours.map(|(index, _)| (slice.clone(), index)));
+    }
+    found
+}
+
+fn labels_of(documents: &[Document], node: Option<&str>) -> anyhow::Result<BTreeMap<String, String>> {
+    #[derive(Deserialize)]
+    struct Node {
+        metadata: kube::api::ObjectMeta,
+    }
+    let document = documents.iter().rfind(|document| document.is("", "Node") && Some(&*document.name) == node);
+    Ok(document.map(Document::parse::<Node>).transpose()?.and_then(|node| node.metadata.labels).unwrap_or_default())
+}
+
+/// A failed call makes every device unknown, as it does in the agent.
+async fn judge(selector: &Plugin, config: &Value, devices: &[(Arc<Slice>, usize)]) -> anyhow::Result<Vec<Row>> {
+    let plugin = selector.name();
+    let judged = match selector.check(config).await {
+        Ok(Ok(())) => selector.judge(POLICY, config, devices, FileAccess::Granted).await,
+        Ok(Err(refusal)) => return Err(bad_input(format!("plugin {plugin} refuses --config: {refusal}"))),
+        Err(error) => Err(error),
+    };
+    let unknown = |error: crate::plugin::CallError| Judgement { verdict: Verdict::Unknown, reason: error.to_string() };
+    let judgements = judged.unwrap_or_else(|error| vec![unknown(error); devices.len()]);
+    let rows = devices.iter().zip(judgements).map(|((slice, index), Judgement { verdict, reason })| Row {
+        plugin: plugin.into(),
+        id: slice.device_id(&slice.devices()[*index]),
+        verdict,
+        reason,
+    });
+    Ok(rows.collect())
+}
+
+fn for_people(results: &Results) -> String {
+    let row = |row: &Row| [row.plugin.clone(), row.id.to_string(), row.verdict.to_string(), row.reason.clone()];
+    table(["PLUGIN", "DEVICE", "VERDICT", "REASON"], results.verdicts.iter().map(row))
+}

@@ -1,0 +1,165 @@
+//! Runs one call within its limits.
+//!
+//! A guest runs on a blocking thread, so that neither its loops nor its file reads hold up the
+//! agent's workers. Nothing ticks while it runs: the task that waits for it advances the engine's
+//! epoch when the time is up, and each running guest then compares the clock with its own deadline.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+use tokio::time::{timeout, timeout_at};
+use wasmtime::{Engine, Store, Trap, UpdateDeadline};
+
+use super::devices::MAX_HANDLES;
+use super::exports::Exports;
+use super::imports::{Call, Context};
+use super::{Code, Log, Reply, Request};
+use crate::plugin::facts::Feeds;
+use crate::plugin::files::PendingReads;
+use crate::plugin::sidecar::{Limits, Sidecar};
+use crate::plugin::state::Draft;
+use crate::plugin::{CallError, Fault, FileAccess};
+
+/// How long an interrupted guest gets to stop before its thread counts as stuck.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// A plugin's code and all that it may reach.
+#[derive(Clone)]
+pub(in crate::plugin) struct Sandbox {
+    pub code: Arc<Code>,
+    pub sidecar: Arc<Sidecar>,
+    pub host_root: Option<Arc<Path>>,
+    pub feeds: Arc<Feeds>,
+    pub reads: Arc<PendingReads>,
+    pub log: Arc<Log>,
+}
+
+pub(in crate::plugin) struct Instance {
+    store: Store<Context>,
+    /// Unset until the first call has instantiated the guest.
+    exports: Option<Exports>,
+}
+
+impl Sandbox {
+    /// Runs `request` on `instance`, or on a new one, and leaves it there only if it is fit for
+    /// another call. The future must be driven to its end, as nothing else would stop the guest.
+    pub async fn run(
+        &self,
+        instance: &mut Option<Instance>,
+        request: Arc<Request>,
+        state: Draft,
+    ) -> Result<(Reply, Draft), CallError> {
+        let deadline = Instant::now() + self.sidecar.limits.timeout.0;
+        let (files, sees_rule_taints) = match *request {
+            Request::Judge { files, .. } => (files, false),
+            _ => (
+                FileAccess::Granted,
+                matches!(*request, Request::Collect | Request::Convert(_) | Request::Render { .. }),
+            ),
+        };
+        let call = Call { deadline, state, files, sees_rule_taints };
+        let mut running = match instance.take() {
+            Some(mut idle) => {
+                idle.store.data_mut().call = call;
+                idle
+            }
+            None => Instance::new(self, call),
+        };
+        let (code, engine) = (self.code.clone(), running.store.engine().clone());
+        let thread = tokio::task::spawn_blocking(move || (running.run(&code, &request), running));
+
+        let Some((result, mut used)) = supervise(thread, engine, deadline).await else {
+            return Err(match self.reads.blocked_path() {
+                Some(path) => CallError::new(Fault::Timeout, format!("timed out in a blocked read of {path}")),
+                None => timed_out(&self.sidecar.limits),
+            });
+        };
+        let context = used.store.data_mut();
+        let state = std::mem::take(&mut context.call.state);
+        if !context.handles.is_worn_out() && !result.as_ref().is_err_and(|error| error.fault.needs_backoff()) {
+            *instance = Some(used);
+        }
+        Ok((result?, state))
+    }
+}
+
+/// Waits for a guest's thread, interrupts it at the deadline, and gives it up if it is stuck.
+async fn supervise<T: Send + 'static>(mut thread: JoinHandle<T>, engine: Engine, deadline: Instant) -> Option<T> {
+    if let Ok(ended) = timeout_at(deadline.into(), &mut thread).await {
+        return ended.ok();
+    }
+    engine.increment_epoch();
+    if let Ok(ended) = timeout(GRACE, &mut thread).await {
+        return ended.ok();
+    }
+    // A guest misses the interrupt if it comes just after the guest has looked at the clock.
+    tokio::spawn(async move {
+        engine.increment_epoch();
+        while timeout(Duration::from_secs(5), &mut thread).await.is_err() {
+            engine.increment_epoch();
+        }
+    });
+    None
+}
+
+impl Instance {
+    fn new(sandbox: &Sandbox, call: Call) -> Self {
+        let mut store = Store::new(sandbox.code.linked.engine(), Context::new(sandbox, call));
+        store.limiter(|context| &mut context.limiter);
+        store.set_hostcall_fuel(sandbox.sidecar.limits.result.0);
+        store.set_max_component_handles(MAX_HANDLES);
+        store.epoch_deadline_callback(|store| match Instant::now() < store.data().call.deadline {
+            true => Ok(UpdateDeadline::Continue(1)),
+            false => Ok(UpdateDeadline::Interrupt),
+        });
+        Self { store, exports: None }
+    }
+
+    /// Blocks.
+    fn run(&mut self, code: &Code, request: &Request) -> Result<Reply, CallError> {
+        // The time may have run out before this thread got going, so the guest looks at once.
+        self.store.set_epoch_deadline(0);
+        let deadline = self.store.data().call.deadline;
+        // The timer ends a wait in the host, such as a WASI sleep, which no epoch interrupts.
+        let result = Handle::current().block_on(async { timeout_at(deadline.into(), self.call(code, request)).await });
+        let context = self.store.data_mut();
+        context.handles.end_call();
+        let last_words = context.output.end_call();
+        let result = result.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
+        result.map_err(|error| explain(&error, last_words, &context.sidecar.limits))
+    }
+
+    async fn call(&mut self, code: &Code, request: &Request) -> wasmtime::Result<Reply> {
+        let exports = match &mut self.exports {
+            Some(exports) => exports,
+            unset => {
+                let instance = code.linked.instantiate_async(&mut self.store).await?;
+                unset.insert(Exports::find(code, &mut self.store, &instance)?)
+            }
+        };
+        exports.call(&mut self.store, request).await
+    }
+}
+
+fn explain(error: &wasmtime::Error, last_words: Option<String>, limits: &Limits) -> CallError {
+    if let Some(error) = error.downcast_ref::<CallError>() {
+        return error.clone();
+    }
+    let cause = error.root_cause().to_string();
+    match (error.downcast_ref::<Trap>(), last_words) {
+        (Some(Trap::Interrupt), _) => timed_out(limits),
+        // Wasmtime keeps this error's type private.
+        _ if cause.contains("fuel allocated for hostcalls") => {
+            CallError::new(Fault::BadResult, format!("handed over more than limits.result ({})", limits.result))
+        }
+        (Some(Trap::UnreachableCodeReached), Some(words)) => CallError::new(Fault::Trap, format!("trapped: {words}")),
+        _ => CallError::new(Fault::Trap, format!("trapped: {}", cause.trim_start_matches("wasm trap: "))),
+    }
+}
+
+fn timed_out(limits: &Limits) -> CallError {
+    CallError::new(Fault::Timeout, format!("timed out after limits.timeout ({})", limits.timeout))
+}
