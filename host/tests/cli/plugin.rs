@@ -1,8 +1,10 @@
 //! `plugin inspect` and `plugin run`, and the compiler's child process behind them.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -137,4 +139,18 @@ fn the_compiler_is_held_to_its_time_and_memory() {
         folder.write("a.yaml", format!("limits: {{{limit}: {value}}}"));
         run(&file, &[]).assert_fails(2, &["cannot compile", &format!("limits.{limit} ({value})")]);
     }
+}
+
+#[test]
+fn plugins_still_compile_after_the_binary_was_replaced_on_disk() {
+    let folder = Folder(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let (binary, plugin) = (folder.path("lazaret"), folder.write("a.wasm", wasi_guest("VERSION", "1")));
+    fs::hard_link(env!("CARGO_BIN_EXE_lazaret"), &binary).unwrap();
+    // It waits for its slices before it compiles anything.
+    let mut command = Command::new(&binary);
+    command.args(["plugin", "run", &plugin, "-f", "-"]).stdin(Stdio::piped()).stdout(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    fs::rename(folder.write("upgrade", "not a program"), &binary).unwrap();
+    child.stdin.take().unwrap().write_all(&fs::read(repository().join(SLICES)).unwrap()).unwrap();
+    assert!(child.wait().unwrap().success());
 }

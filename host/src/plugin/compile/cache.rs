@@ -5,27 +5,19 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
+use std::io::{self, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::ensure;
-use rustix::fs::MemfdFlags;
-use tempfile::NamedTempFile;
 use wasmtime::component::Component;
 
 use crate::plugin::guest::engine;
 use crate::plugin::{Digest, stored};
 
 const MAX_ENTRY_BYTES: u64 = 1 << 30;
-
-/// Where the compiler writes.
-pub(super) enum Output {
-    Cached(NamedTempFile),
-    Private(File),
-}
 
 /// The place of one component's code.
 #[derive(Clone)]
@@ -49,29 +41,25 @@ impl Entry {
         })
     }
 
-    /// A state folder that cannot be used costs time at the next start, and nothing else.
-    pub fn output(&self) -> io::Result<Output> {
-        if let Some(folder) = &self.folder {
-            match stored::draft_in(folder) {
-                Ok(draft) if is_private(folder) => return Ok(Output::Cached(draft)),
-                Ok(_) => tracing::warn!("other users can write to {}, so no code is cached there", folder.display()),
-                Err(error) => tracing::warn!("cannot cache code in {}: {error}", folder.display()),
-            }
-        }
-        Output::private()
+    /// Loads what the compiler wrote. A state folder that cannot be used costs only memory, and
+    /// time at the next start.
+    pub fn store(&self, code: File) -> anyhow::Result<Component> {
+        let cached = self.folder.as_ref().and_then(|folder| {
+            let copy = self.copy_into(folder, &code);
+            copy.inspect_err(|error| tracing::warn!("cannot cache code in {}: {error:#}", folder.display())).ok()
+        });
+        // SAFETY: the compiler has written this file and ended, and no other user can reach it.
+        unsafe { map(&cached.unwrap_or(code)) }
     }
 
-    pub fn finish(&self, output: Output) -> anyhow::Result<Component> {
-        // SAFETY: the compiler has just written this file, and no other user can reach it.
-        let component = unsafe { map(output.file()) }?;
-        if let Output::Cached(draft) = output {
-            let name = format!("{}{}.cwasm", self.prefix()?, short_digest(&draft.reopen()?)?);
-            let path = draft.path().with_file_name(name);
-            if let Err(error) = stored::publish(draft, &path) {
-                tracing::warn!("cannot cache code in {}: {error}", path.display());
-            }
-        }
-        Ok(component)
+    fn copy_into(&self, folder: &Path, mut code: &File) -> anyhow::Result<File> {
+        let mut draft = stored::draft_in(folder)?;
+        ensure!(is_private(folder), "other users can write to it");
+        code.rewind()?;
+        io::copy(&mut code, draft.as_file_mut())?;
+        let copy = draft.reopen()?;
+        stored::publish(draft, &folder.join(format!("{}{}.cwasm", self.prefix()?, short_digest(&copy)?)))?;
+        Ok(copy)
     }
 
     fn prefix(&self) -> anyhow::Result<String> {
@@ -79,19 +67,6 @@ impl Entry {
         let mut hasher = DefaultHasher::new();
         engine()?.precompile_compatibility_hash().hash(&mut hasher);
         Ok(format!("{}-{:016x}-", self.wasm, hasher.finish()))
-    }
-}
-
-impl Output {
-    pub fn private() -> io::Result<Self> {
-        Ok(Self::Private(rustix::fs::memfd_create("lazaret-plugin", MemfdFlags::CLOEXEC)?.into()))
-    }
-
-    pub fn file(&self) -> &File {
-        match self {
-            Self::Cached(draft) => draft.as_file(),
-            Self::Private(file) => file,
-        }
     }
 }
 

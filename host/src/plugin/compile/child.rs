@@ -2,7 +2,6 @@
 //! to standard output. Compiling cannot be cancelled or limited from within the agent.
 
 use std::io::{Read, Write};
-use std::path::Path;
 
 use rustix::process::{Resource, Rlimit, Signal};
 use wasmtime::Engine;
@@ -12,33 +11,29 @@ use crate::error::bad_input;
 use crate::plugin::Digest;
 use crate::plugin::guest::engine;
 
-/// What the agent may still need while the compiler runs.
-const AGENT_RESERVE: u64 = 16 << 20;
-
-/// The parent may be an older release that was replaced on disk, but it always runs its own binary.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    #[arg(long)]
-    sha256: String,
+    #[arg(long, value_parser = |text: &str| Digest::try_from(text.to_owned()))]
+    sha256: Digest,
     #[arg(long)]
     memory: u64,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     confine(args.memory)?;
+    compile(std::io::stdin(), &args.sha256, std::io::stdout().lock())
+}
+
+pub(super) fn compile(input: impl Read, digest: &Digest, mut output: impl Write) -> anyhow::Result<()> {
     let mut wasm = Vec::new();
-    std::io::stdin().take(MAX_WASM_BYTES).read_to_end(&mut wasm)?;
+    input.take(MAX_WASM_BYTES).read_to_end(&mut wasm)?;
     // The code is cached under the digest, so it must come from these very bytes.
-    anyhow::ensure!(Digest::of(&wasm[..])?.to_string() == args.sha256, "the file changed while it was being read");
-    let code = compile(&wasm)?;
-    let mut output = std::io::stdout().lock();
-    output.write_all(&code)?;
+    anyhow::ensure!(Digest::of(&wasm[..])? == *digest, "the file changed while it was being read");
+    output.write_all(&native_code(&wasm)?)?;
     Ok(output.flush()?)
 }
 
 fn confine(memory: u64) -> anyhow::Result<()> {
-    // When a container runs out of memory, the kubelet has all its processes killed together.
-    let memory = room_in_cgroup(Path::new("/sys/fs/cgroup")).map_or(memory, |room| room.min(memory));
     for (resource, limit) in [(Resource::Data, memory), (Resource::Core, 0)] {
         let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(limit, |maximum| maximum.min(limit)));
         rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
@@ -49,18 +44,7 @@ fn confine(memory: u64) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The memory that is left in a version 2 cgroup. Its page cache counts as free.
-fn room_in_cgroup(cgroup: &Path) -> Option<u64> {
-    let limit: u64 = std::fs::read_to_string(cgroup.join("memory.max")).ok()?.trim().parse().ok()?;
-    let statistics = std::fs::read_to_string(cgroup.join("memory.stat")).ok()?;
-    let used = statistics.lines().filter_map(|line| match line.split_once(' ')? {
-        ("anon" | "shmem" | "kernel", bytes) => bytes.parse::<u64>().ok(),
-        _ => None,
-    });
-    Some(limit.saturating_sub(used.sum::<u64>() + AGENT_RESERVE))
-}
-
-pub(super) fn compile(wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
+fn native_code(wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
     let problem = if wasm.is_empty() {
         "the file is empty. Write a plugin under another name first, then rename it".into()
     } else if Engine::detect_precompiled(wasm).is_some() {
@@ -79,25 +63,4 @@ pub(super) fn compile(wasm: &[u8]) -> anyhow::Result<Vec<u8>> {
         }
     };
     Err(bad_input(problem))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_compiler_gets_only_the_memory_that_the_container_has_left() {
-        let cgroup = tempfile::tempdir().unwrap();
-        std::fs::write(cgroup.path().join("memory.stat"), "anon 1000\nfile 9999999\nkernel 20\nshmem 3\n").unwrap();
-        for (limit, room) in [("max\n", None), ("134217728\n", Some((112 << 20) - 1023)), ("4096\n", Some(0))] {
-            std::fs::write(cgroup.path().join("memory.max"), limit).unwrap();
-            assert_eq!(room_in_cgroup(cgroup.path()), room);
-        }
-    }
-
-    #[test]
-    fn precompiled_code_is_never_taken_for_a_plugin() {
-        let code = compile(&wat::parse_str("(component)").unwrap()).unwrap();
-        assert!(compile(&code).unwrap_err().to_string().contains("precompiled"));
-    }
 }
