@@ -39,6 +39,18 @@ pub enum Event<T> {
     Health(Health),
 }
 
+impl<T> Event<T> {
+    /// The object's view before and after. Both are `None` for an event that concerns no object.
+    pub fn into_change(self) -> (Option<Arc<T>>, Option<Arc<T>>) {
+        match self {
+            Self::Added(new) => (None, Some(new)),
+            Self::Updated { old, new } => (Some(old), Some(new)),
+            Self::Deleted(old) => (Some(old), None),
+            Self::Synced | Self::Health(_) => (None, None),
+        }
+    }
+}
+
 /// The events and the cache of one watch. It never holds up the watch or other subscriptions.
 pub struct Subscription<T> {
     cursor: Cursor,

@@ -1,0 +1,82 @@
+//! The metrics of resource offers. The gauges go when their owner stops, as on a loss of leadership.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity as ApiQuantity;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+
+use super::PodTransition;
+use super::admission::Admission;
+use crate::metrics::register;
+use crate::quantity::Quantity;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+static AMOUNTS: LazyLock<Family<Labels<2>, Gauge<f64, AtomicU64>>> =
+    LazyLock::new(|| register("offer_amount", "What a peer is offered, in cores, bytes or units", Family::default()));
+static REQUESTS: LazyLock<Family<Labels<1>, Gauge>> = LazyLock::new(|| {
+    register("offer_requests", "ResourceRequests, by the reason of their condition", Family::default())
+});
+static WRITES: LazyLock<Family<[(&str, &str); 2], Counter>> =
+    LazyLock::new(|| register("offer_writes", "Writes of offers, requests and peers", Family::default()));
+static TRANSITIONS: LazyLock<Family<Labels<1>, Counter>> =
+    LazyLock::new(|| register("offer_pod_transitions", "Pod updates, by how readiness moved", Family::default()));
+
+pub(super) fn count_write(action: &'static str, result: &'static str) {
+    WRITES.get_or_create(&[("action", action), ("result", result)]).inc();
+}
+
+pub(super) fn count_transition(transition: PodTransition) {
+    TRANSITIONS.get_or_create(&[("transition", format!("{transition:?}"))]).inc();
+}
+
+/// The series of one peer's offer.
+#[derive(Default)]
+pub(super) struct OfferedAmounts(Vec<Labels<2>>);
+
+impl OfferedAmounts {
+    pub fn set(&mut self, peer: &str, amounts: &BTreeMap<String, ApiQuantity>) {
+        let plain = |text: &str| {
+            text.replace(|character: char| !character.is_ascii_graphic() || "\\\"".contains(character), "_")
+        };
+        let mut series = Vec::new();
+        for (resource, amount) in amounts {
+            let labels = [("peer", plain(peer)), ("resource", plain(resource))];
+            AMOUNTS.get_or_create(&labels).set(Quantity::parse(&amount.0).unwrap_or_default().approximate());
+            series.push(labels);
+        }
+        let mut gone = std::mem::replace(&mut self.0, series);
+        gone.retain(|labels| !self.0.contains(labels));
+        drop(Self(gone));
+    }
+}
+
+impl Drop for OfferedAmounts {
+    fn drop(&mut self) {
+        for labels in &self.0 {
+            AMOUNTS.remove(labels);
+        }
+    }
+}
+
+pub(super) struct RequestCounts;
+
+impl RequestCounts {
+    /// Only our own reasons become labels, whatever else a status holds.
+    pub fn set(&self, shown: &[&str]) {
+        for reason in Admission::ALL.map(Admission::reason) {
+            let count = shown.iter().filter(|shown| **shown == reason).count();
+            REQUESTS.get_or_create(&[("reason", reason)]).set(count as i64);
+        }
+    }
+}
+
+impl Drop for RequestCounts {
+    fn drop(&mut self) {
+        REQUESTS.clear();
+    }
+}

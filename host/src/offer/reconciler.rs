@@ -1,0 +1,163 @@
+//! Admits and refuses requests, and withdraws offers.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{DeleteParams, PostParams, Preconditions};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Updater;
+use super::admission::{Admission, FINALIZER, Step, has_finalizer, next_step, shown_reason};
+use super::metrics::RequestCounts;
+use super::objects::{Dossier, Objects, cluster_id, full_name};
+use super::work_queue::WorkQueue;
+use super::writer::{Retry, Writer, if_unchanged, patch_params};
+use crate::api::offer::{Peer, PeerSpec, ResourceOffer, ResourceRequest};
+use crate::watch::{Error, Event, Manager};
+
+/// The label on a Peer that a request created.
+pub(super) const CREATED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "lazaret");
+
+/// Answers ResourceRequests until it is dropped.
+///
+/// An admitted request gets a finalizer, and its peer goes to the [`Updater`]. Any other has its offer
+/// withdrawn, drained and deleted. Either way the request's `Accepted` condition says why.
+#[derive(Debug)]
+#[must_use = "dropping a reconciler stops it"]
+pub struct Reconciler {
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Worker {
+    updater: Updater,
+    objects: Objects,
+    queue: WorkQueue,
+}
+
+impl Reconciler {
+    /// Starts working, with the updater's options and switch. It must be called inside a Tokio runtime.
+    pub fn start(manager: &Manager, updater: &Updater) -> Result<Self, Error> {
+        let objects = Objects::watch(manager, "offer-reconciler")?;
+        let worker = Worker { updater: updater.clone(), objects, queue: WorkQueue::default() };
+        Ok(Self { _task: AbortOnDropHandle::new(tokio::spawn(worker.run())) })
+    }
+}
+
+/// The objects that an event concerns, or `None` if it may concern any.
+fn touched<T>(event: Event<T>) -> Option<Vec<Arc<T>>> {
+    let (old, new) = event.into_change();
+    Some(old.into_iter().chain(new).collect::<Vec<_>>()).filter(|objects| !objects.is_empty())
+}
+
+impl Worker {
+    async fn run(mut self) {
+        self.updater.worker.broadcaster.synced().await;
+        let counts = RequestCounts;
+        loop {
+            let Objects { requests, offers, peers, .. } = &mut self.objects;
+            let ids = |requests: Vec<Arc<ResourceRequest>>| requests.iter().map(|it| cluster_id(it).into()).collect();
+            let due: Option<Vec<String>> = tokio::select! {
+                Some(event) = requests.next() => touched(event).map(ids),
+                Some(event) = peers.next() => touched(event).map(|peers| vec![peers[0].name_any()]),
+                Some(event) = offers.next() => {
+                    touched(event).map(|offers| ids(requests.get(&full_name(&*offers[0])).into_iter().collect()))
+                }
+                id = self.queue.next() => {
+                    match self.reconcile(&id).await {
+                        Ok(()) => self.queue.succeeded(&id),
+                        Err(Retry) => self.queue.retry(&id),
+                    }
+                    counts.set(&self.objects.requests.snapshot().iter().filter_map(|it| shown_reason(it)).collect::<Vec<_>>());
+                    continue;
+                }
+            };
+            due.unwrap_or_else(|| ids(self.objects.requests.snapshot())).iter().for_each(|id| self.queue.push(id));
+        }
+    }
+
+    fn writer(&self) -> &Writer {
+        &self.updater.worker.writer
+    }
+
+    async fn reconcile(&self, id: &str) -> Result<(), Retry> {
+        let _turn = self.writer().turn.lock().await;
+        let dossier = self.objects.dossier(id).ok_or(Retry)?;
+        let auto_allows = self.updater.worker.broadcaster.options().incoming_peering;
+        let mut outcome = self.bind_peer(id, &dossier).await;
+        for (request, offer) in &dossier.requests {
+            // One request's trouble must not hold up another's withdrawal.
+            if let Some(admission) = dossier.admit(request, offer.as_deref(), auto_allows) {
+                outcome = outcome.and(self.advance(request, offer.clone(), admission).await);
+            }
+        }
+        self.updater.check(id);
+        outcome
+    }
+
+    /// Makes sure that a cluster ID that is asked for has a Peer with a namespace.
+    async fn bind_peer(&self, id: &str, dossier: &Dossier) -> Result<(), Retry> {
+        let Some(namespace) = dossier.speaker().and_then(ResourceExt::namespace) else { return Ok(()) };
+        let (writer, api) = (self.writer(), Api::<Peer>::all(self.writer().client.clone()));
+        match dossier.peer.as_deref() {
+            None => {
+                let mut peer = Peer::new(id, PeerSpec { namespace: Some(namespace), ..PeerSpec::default() });
+                peer.labels_mut().insert(CREATED_BY.0.into(), CREATED_BY.1.into());
+                writer.write("create_peer", id, api.create(&PostParams::default(), &peer)).await
+            }
+            Some(peer) if peer.spec.namespace.is_none() => {
+                let patch = if_unchanged(peer, json!({"spec": {"namespace": namespace}}));
+                writer.write("bind_peer", id, api.patch(id, &patch_params(), &patch)).await
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    async fn advance(
+        &self,
+        request: &ResourceRequest,
+        mut offer: Option<Arc<ResourceOffer>>,
+        admission: Admission,
+    ) -> Result<(), Retry> {
+        let (writer, now) = (self.writer(), Timestamp::now());
+        if admission != Admission::Allowed && has_finalizer(request) && offer.is_none() {
+            // The cache may lack an offer that was just created.
+            offer = writer.fetch_offer(request).await?.map(Arc::new);
+        }
+        let (id, name, params) = (cluster_id(request), request.name_any(), patch_params());
+        let (requests, offers) = (writer.requests(request), writer.offers(request));
+        match (next_step(request, offer.as_deref(), admission, now), offer.as_deref()) {
+            (Some(step @ (Step::AddFinalizer | Step::RemoveFinalizer)), _) => {
+                let patch = finalizer_patch(request, step == Step::AddFinalizer);
+                writer.write("finalize_request", id, requests.patch(&name, &params, &patch)).await
+            }
+            (Some(Step::SetStatus(status)), _) => {
+                let mut patch = json!({"status": status});
+                patch["status"]["offerWithdrawalTimestamp"] = json!(status.offer_withdrawal_timestamp);
+                writer
+                    .write("update_request", id, requests.patch_status(&name, &params, &if_unchanged(request, patch)))
+                    .await
+            }
+            (Some(Step::WithdrawOffer), Some(offer)) => {
+                let patch = if_unchanged(offer, json!({"spec": {"withdrawalTimestamp": Time(now)}}));
+                writer.write("withdraw_offer", id, offers.patch(&name, &params, &patch)).await
+            }
+            (Some(Step::DeleteOffer), Some(offer)) => {
+                // The consumer may just have begun to use it.
+                let unchanged = Preconditions { uid: offer.uid(), resource_version: offer.resource_version() };
+                writer
+                    .write("delete_offer", id, offers.delete(&name, &DeleteParams::default().preconditions(unchanged)))
+                    .await
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn finalizer_patch(request: &ResourceRequest, present: bool) -> kube::api::Patch<serde_json::Value> {
+    let others = request.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
+    let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
+    if_unchanged(request, json!({"metadata": {"finalizers": finalizers}}))
+}
