@@ -16,25 +16,38 @@ use super::{Description, Digest, Facts, Hook, Host, LoadError, Options, blocking
 pub(super) type Compiled = Arc<OnceCell<Arc<Code>>>;
 
 /// Reads the sidecar, and at once takes from the running version whatever it no longer grants.
-pub(super) fn apply_sidecar(slot: &Slot, found: &Found) -> Result<Sidecar, LoadError> {
-    let running = slot.version().map(|version| version.profile.sidecar.clone());
-    let sidecar = match found.sidecar.as_ref().map_err(|error| LoadError::Invalid(error.clone()))? {
+/// `last_good` is the text of the last one that could be read.
+pub(super) fn apply_sidecar(slot: &Slot, found: &Found, last_good: &mut Vec<u8>) -> Result<Sidecar, LoadError> {
+    let file = found.sidecar.as_ref().map_err(|error| LoadError::Invalid(error.clone()))?;
+    let sidecar = match file {
         None => Sidecar::default(),
-        // This is how a file looks while it is being rewritten.
-        Some(SidecarFile { path, content })
-            if content.is_empty() && running.as_ref().is_some_and(|running| **running != Sidecar::default()) =>
-        {
-            return Err(LoadError::Invalid(format!("{} is empty. Write `{{}}` if that is meant", path.display())));
+        Some(SidecarFile { path, content }) if is_cut_short(content, last_good) => {
+            let remedy = if content.is_empty() { "Write `{}`" } else { "End its last line" };
+            return Err(LoadError::Invalid(format!(
+                "{} looks half written. {remedy} if it is complete",
+                path.display()
+            )));
         }
         Some(SidecarFile { path, content }) => Sidecar::parse(path.display(), content).map_err(|error| {
-            if let Some(grants) = running.and_then(|running| Sidecar::salvage_grants(content, &running.grants)) {
+            let salvaged = slot.version().and_then(|old| Sidecar::salvage_grants(content, &old.profile.sidecar.grants));
+            if let Some(grants) = salvaged {
                 slot.restrict(&grants);
             }
             LoadError::Invalid(error.to_string())
         })?,
     };
+    *last_good = file.as_ref().map(|file| file.content.clone()).unwrap_or_default();
     slot.restrict(&sidecar.grants);
     Ok(sidecar)
+}
+
+/// The start of a YAML file is often valid YAML. One that ends with a whole line may be a revocation.
+fn is_cut_short(content: &[u8], whole: &[u8]) -> bool {
+    let is_in_a_line = |byte: Option<&u8>| byte.is_some_and(|byte| !b"\r\n".contains(byte));
+    whole.strip_prefix(content).is_some_and(|rest| match content {
+        [] => !rest.is_empty(),
+        _ => is_in_a_line(content.last()) && is_in_a_line(rest.first()),
+    })
 }
 
 /// The component, if it is the one that the sidecar pins.

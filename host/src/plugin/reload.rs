@@ -32,6 +32,7 @@ const LAST_RETRY: Duration = Duration::from_secs(600);
 struct Tracked {
     slot: Arc<Slot>,
     files: Found,
+    last_good_sidecar: Vec<u8>,
     compiled: Option<(Digest, Compiled)>,
     load: Option<AbortHandle>,
     retries: Backoff,
@@ -116,7 +117,14 @@ impl Reloader {
             let slot = slot.unwrap_or_else(|| Slot::new(&name, self.host.clone()));
             self.roster.slots.lock().insert(name.clone(), slot.clone());
             self.host.announce();
-            Tracked { slot, files: files.clone(), compiled: None, load: None, retries: Backoff::new(FIRST_RETRY) }
+            Tracked {
+                slot,
+                files: files.clone(),
+                last_good_sidecar: Vec::new(),
+                compiled: None,
+                load: None,
+                retries: Backoff::new(FIRST_RETRY),
+            }
         });
         tracked.files = files;
         tracked.retries.reset();
@@ -165,7 +173,7 @@ impl Reloader {
 impl Tracked {
     fn start_load(&mut self, loads: &mut JoinSet<Result<Version, LoadError>>, delay: Duration) {
         self.cancel_load();
-        let checked = load::apply_sidecar(&self.slot, &self.files)
+        let checked = load::apply_sidecar(&self.slot, &self.files, &mut self.last_good_sidecar)
             .and_then(|sidecar| Ok((load::pinned_wasm(&self.files, &sidecar)?, sidecar)));
         let (wasm, sidecar) = match checked {
             Ok(checked) => checked,

@@ -94,7 +94,7 @@ async fn a_bad_sidecar_keeps_the_last_good_version_but_no_revoked_grant() {
     for file in ["a", "b", "c", "d"] {
         node.write(&format!("root/{file}"), "gpu");
     }
-    node.write("plugins/a.yaml", "{priority: 1, grants: {files: [/a, /b, /c]}}");
+    node.write("plugins/a.yaml", "priority: 1\ngrants:\n  files: [/a, /b, /c]\n");
     let running = node.write("plugins/a.wasm", fixture("selector")).start().await;
     let plugin = running.plugin("a");
     let readable = async || {
@@ -108,7 +108,8 @@ async fn a_bad_sidecar_keeps_the_last_good_version_but_no_revoked_grant() {
     };
     let wrong_pin = format!("{{sha256: {}, grants: {{files: [/a, /d]}}}}", "a".repeat(64));
     for (sidecar, words, expected) in [
-        ("", "is empty", "abc"),
+        ("", "half written. Write `{}`", "abc"),
+        ("priority: 1\ngrants:\n  ", "half written. End its last line", "abc"),
         ("{priority: 2, grants: {files: [/a", "a.yaml:1", "abc"),
         ("{priorty: 2, grants: {files: [/a, /b, /d]}}", "Did you mean `priority`?", "ab"),
         (&wrong_pin, "the sidecar pins", "a"),
@@ -118,9 +119,12 @@ async fn a_bad_sidecar_keeps_the_last_good_version_but_no_revoked_grant() {
         running.until_it_is(PluginPhase::Outdated, words).await;
         assert_eq!((readable().await.as_str(), plugin.priority()), (expected, 1), "{sidecar}");
     }
-    node.write("plugins/a.yaml", "{priority: 2, grants: {files: [/d]}}");
+    node.write("plugins/a.yaml", "priority: 2\ngrants:\n  files:\n  - /d\n  - /c\n");
     running.until_it_is(PluginPhase::Ready, "").await;
-    assert_eq!((readable().await.as_str(), plugin.priority()), ("d", 2));
+    assert_eq!((readable().await.as_str(), plugin.priority()), ("cd", 2));
+    node.write("plugins/a.yaml", "priority: 2\ngrants:\n  files:\n  - /d");
+    running.until(|_| plugin.grants().files.len() == 1).await;
+    assert_eq!(readable().await, "d");
     fs::remove_file(node.path("plugins/a.yaml")).unwrap();
     running.until(|_| plugin.priority() == 0).await;
     assert_eq!(readable().await, "");
