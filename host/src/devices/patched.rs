@@ -40,6 +40,12 @@ impl PatchedSlice {
         self.matches.iter().filter(move |matched| matched.devices.contains(device)).map(|matched| &matched.rule)
     }
 
+    /// Whether the slice and every device's taints are the same, whichever rules they come from.
+    pub(super) fn looks_like(&self, other: &Self) -> bool {
+        self.slice == other.slice
+            && (0..self.slice.devices().len()).all(|device| self.taints(device).eq(other.taints(device)))
+    }
+
     /// Where the rule's match is, or else where it would go.
     pub(super) fn position_of(&self, rule: &Name) -> Result<usize, usize> {
         self.matches.binary_search_by(|matched| matched.rule.key().cmp(rule))

@@ -27,6 +27,28 @@ pub enum Event {
     Synced,
 }
 
+impl Event {
+    /// The name of the slice that the event is about.
+    pub(in crate::devices) fn subject(&self) -> Option<Name> {
+        match self {
+            Self::Added(patched) | Self::Updated { new: patched, .. } | Self::Deleted(patched) => {
+                Some(patched.slice.name.clone())
+            }
+            Self::Synced => None,
+        }
+    }
+
+    /// The one event that leads from `old` to `new`, unless they look alike.
+    pub(in crate::devices) fn between(old: Option<PatchedSlice>, new: Option<PatchedSlice>) -> Option<Self> {
+        match (old, new) {
+            (None, Some(new)) => Some(Self::Added(new)),
+            (Some(old), Some(new)) => (!old.looks_like(&new)).then_some(Self::Updated { old, new }),
+            (Some(old), None) => Some(Self::Deleted(old)),
+            (None, None) => None,
+        }
+    }
+}
+
 /// The result of one call that changes an [`Index`](super::Index).
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -36,7 +58,7 @@ pub struct Changes {
     /// At most one for each rule.
     pub warnings: Vec<Warning>,
     /// Slices whose taints are as before, but which now point to a newer form of a rule.
-    pub(in crate::devices) refreshed: Vec<PatchedSlice>,
+    pub(in crate::devices) refreshed: Vec<Name>,
 }
 
 impl Changes {
@@ -50,8 +72,8 @@ impl Changes {
             }
         }
         for (old, new) in updates.into_values() {
-            if (0..new.slice.devices().len()).all(|device| old.taints(device).eq(new.taints(device))) {
-                self.refreshed.push(new);
+            if old.looks_like(&new) {
+                self.refreshed.push(new.slice.name.clone());
             } else {
                 self.events.push(Event::Updated { old, new });
             }

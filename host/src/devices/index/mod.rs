@@ -50,7 +50,11 @@ impl Index {
 
     /// The slice with this name.
     pub fn get(&self, name: &str) -> Option<&PatchedSlice> {
-        self.slices.by_name.get(&Name::from(name))
+        self.get_interned(&name.into())
+    }
+
+    pub(super) fn get_interned(&self, name: &Name) -> Option<&PatchedSlice> {
+        self.slices.by_name.get(name)
     }
 
     /// Adds a slice, or replaces the one of the same name. This always gives an event.
@@ -86,7 +90,8 @@ impl Index {
     pub fn set_rule(&mut self, rule: Arc<Rule>) -> Changes {
         let mut changes = Changes::default();
         let compiled = match self.rules.remove(rule.key()) {
-            Some(old) if old.rule.selector() == rule.selector() => {
+            // A successor of the same name is evaluated afresh, so that it gets its own warnings.
+            Some(old) if old.rule.selector() == rule.selector() && old.rule.uid() == rule.uid() => {
                 let as_before = |patched: &PatchedSlice| patched.devices_of(rule.key()).cloned().unwrap_or_default();
                 self.slices.rematch(&rule, [rule.selector(), None], &mut changes, as_before);
                 CompiledRule { rule, selectors: old.selectors }

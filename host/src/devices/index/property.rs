@@ -46,7 +46,7 @@ fn random_rule(rng: &mut Rng) -> Arc<Rule> {
     }
     let mut rule = rule_json(pick(rng, &NAMES), if rng.u8(..20) == 0 { Value::Null } else { selector });
     rule["spec"]["taint"]["key"] = pick(rng, &NAMES[..2]).into();
-    rule["metadata"]["uid"] = pick(rng, &NAMES).into();
+    rule["metadata"]["uid"] = pick(rng, &["1", "1", "1", "2"]).into();
     parse(rule)
 }
 

@@ -82,7 +82,7 @@ fn set_match(patched: &mut PatchedSlice, rule: &Arc<Rule>, devices: DeviceSet, c
     let matches = before.iter().cloned().chain(own).chain(after.iter().cloned()).collect();
     let old = std::mem::replace(patched, PatchedSlice { slice: patched.slice.clone(), matches });
     if same_taints {
-        changes.refreshed.push(patched.clone());
+        changes.refreshed.push(patched.slice.name.clone());
     } else {
         changes.events.push(Event::Updated { old, new: patched.clone() });
     }

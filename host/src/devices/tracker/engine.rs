@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Weak};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -63,7 +63,7 @@ impl Engine {
     /// Applies `inputs`, which leave the watches with this `health`. Nothing shows until it is first live.
     pub fn apply(&mut self, inputs: Vec<Input>, health: Health) -> Vec<Warning> {
         let has_synced = self.shared.synced.is_cancelled();
-        let (mut batch, mut warnings) = (Vec::new(), Vec::new());
+        let (mut touched, mut warnings) = (HashSet::new(), Vec::new());
         for input in inputs {
             if self.shared.stopped.is_cancelled() {
                 return Vec::new();
@@ -71,17 +71,16 @@ impl Engine {
             let mut changes = input.apply_to(&mut self.index);
             warnings.append(&mut changes.warnings);
             if has_synced {
-                batch.push(changes);
+                touched.extend(changes.events.iter().filter_map(Event::subject).chain(changes.refreshed));
             }
         }
         if !has_synced && health.is_live() {
-            let events = self.index.slices().cloned().map(Event::Added).collect();
-            batch.push(Changes { events, ..Changes::default() });
+            touched.extend(self.index.slices().map(|patched| patched.slice.name.clone()));
         }
 
         let mut published = self.shared.published.lock();
         if !self.shared.stopped.is_cancelled() {
-            published.update(batch, health);
+            published.update(&self.index, touched, health);
             if published.has_synced {
                 self.shared.synced.cancel();
             }
@@ -124,24 +123,20 @@ impl Shared {
 }
 
 impl Published {
-    fn update(&mut self, batch: Vec<Changes>, health: Health) {
-        let subscribers: Vec<_> = self.subscribers.iter().filter_map(Weak::upgrade).collect();
-        // Holding the queues for the whole batch lets a rule that is replaced by its like pass without a gap.
-        let mut queues: Vec<_> = subscribers.iter().map(|queue| queue.lock()).collect();
-        for Changes { events, refreshed, .. } in batch {
-            self.slices.extend(refreshed.into_iter().map(|patched| (patched.slice.name.clone(), patched)));
-            for event in events {
-                queues.iter_mut().for_each(|queue| queue.push(event.clone()));
-                match event {
-                    Event::Added(new) | Event::Updated { new, .. } => self.slices.insert(new.slice.name.clone(), new),
-                    Event::Deleted(old) => self.slices.remove(&old.slice.name),
-                    Event::Synced => None,
-                };
-            }
+    fn update(&mut self, index: &Index, touched: HashSet<Name>, health: Health) {
+        let queues: Vec<_> = self.subscribers.iter().filter_map(Weak::upgrade).collect();
+        let announce = |event: Event| queues.iter().for_each(|queue| queue.lock().push(event.clone()));
+        for name in touched {
+            let new = index.get_interned(&name).cloned();
+            let old = match &new {
+                Some(new) => self.slices.insert(name, new.clone()),
+                None => self.slices.remove(&name),
+            };
+            Event::between(old, new).into_iter().for_each(announce);
         }
         if health.is_live() && !self.health.is_live() {
             self.has_synced = true;
-            queues.iter_mut().for_each(|queue| queue.push(Event::Synced));
+            announce(Event::Synced);
         }
         self.health = health;
     }

@@ -70,10 +70,12 @@ pub(super) struct Queue {
 
 impl Queue {
     pub fn push(&mut self, event: Event) {
-        let subject = subject(&event);
+        let subject = event.subject();
         let earlier = self.positions.remove(&subject).and_then(|position| self.unread.remove_entry(&position));
         let (position, event) = match earlier {
-            Some((position, earlier)) if subject.is_some() => (position, merge(earlier, event)),
+            Some((position, earlier)) if subject.is_some() => {
+                (position, Event::between(ends(earlier).0, ends(event).1))
+            }
             _ => (self.end, Some(event)),
         };
         self.end += 1;
@@ -91,30 +93,12 @@ impl Queue {
 
     fn pop(&mut self) -> Option<Event> {
         let (_, event) = self.unread.pop_first()?;
-        self.positions.remove(&subject(&event));
+        self.positions.remove(&event.subject());
         Some(event)
     }
 }
 
-fn subject(event: &Event) -> Option<Name> {
-    match event {
-        Event::Added(patched) | Event::Updated { new: patched, .. } | Event::Deleted(patched) => {
-            Some(patched.slice.name.clone())
-        }
-        Event::Synced => None,
-    }
-}
-
-/// The one event that leads from before `earlier` to after `later`, unless they cancel out.
-fn merge(earlier: Event, later: Event) -> Option<Event> {
-    match (ends(earlier).0, ends(later).1) {
-        (None, Some(new)) => Some(Event::Added(new)),
-        (Some(old), Some(new)) => (old != new).then_some(Event::Updated { old, new }),
-        (Some(old), None) => Some(Event::Deleted(old)),
-        (None, None) => None,
-    }
-}
-
+/// The slice before and after the event.
 fn ends(event: Event) -> (Option<PatchedSlice>, Option<PatchedSlice>) {
     match event {
         Event::Added(new) => (None, Some(new)),

@@ -16,6 +16,8 @@ pub(super) struct Feed {
     classes: Option<Subscription<Class>>,
     rules: Vec<RuleWatch>,
     slices: Subscription<Slice>,
+    /// Not before the first lists of classes and rules are in.
+    reads_slices: bool,
     _registrar: Registrar,
 }
 
@@ -40,6 +42,7 @@ impl Feed {
             classes: options.rules.then(|| registrar.add(keys::classes())).transpose()?,
             rules: rule_keys.into_iter().map(watch_rules).collect::<Result<_, _>>()?,
             slices: registrar.add(options.node.as_deref().map_or_else(keys::slices, keys::slices_on))?,
+            reads_slices: false,
             _registrar: registrar,
         })
     }
@@ -57,8 +60,11 @@ impl Feed {
             inputs.push(if exists { Input::SetClass(class) } else { Input::RemoveClass(class) });
         }
         inputs.extend(self.rule_inputs(&mut round));
-        for (slice, exists) in round.drain(&mut self.slices) {
-            inputs.push(if exists { Input::SetSlice(slice) } else { Input::RemoveSlice(slice) });
+        self.reads_slices |= round.trouble.is_none();
+        if self.reads_slices {
+            for (slice, exists) in round.drain(&mut self.slices) {
+                inputs.push(if exists { Input::SetSlice(slice) } else { Input::RemoveSlice(slice) });
+            }
         }
 
         let health = round.trouble.take().unwrap_or_else(|| Health { state: State::Live, ..Health::default() });

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::*;
 use crate::devices::Event;
 use crate::devices::index::property::{Mirror, random_input};
-use crate::devices::testing::{rule, slice, taint_keys};
+use crate::devices::testing::{parse, rule, rule_json, slice, taint_keys};
 use crate::watch::State;
 
 fn health(state: State) -> Health {
@@ -67,6 +67,19 @@ fn a_slow_consumer_gets_only_the_sum_of_what_it_missed() {
         engine.apply(vec![Input::RemoveSlice(brief_slice), Input::RemoveRule(brief_rule)], health(State::Live));
     }
     assert_eq!(unread(&mut events), [""; 0]);
+}
+
+#[test]
+fn a_rule_that_is_replaced_by_its_like_in_one_batch_leaves_no_gap() {
+    let old = rule("old", json!({}));
+    let (tracker, mut engine) = synced_with(vec![Input::SetSlice(slice("a", 1)), Input::SetRule(old.clone())]);
+    let mut events = tracker.subscribe();
+    unread(&mut events);
+    let mut new = rule_json("old", json!({}));
+    new["metadata"]["name"] = "new".into();
+    engine.apply(vec![Input::RemoveRule(old), Input::SetRule(parse(new))], health(State::Live));
+    assert_eq!(unread(&mut events), [""; 0]);
+    assert_eq!(tracker.list()[0].rules(0).map(|rule| rule.name()).collect::<Vec<_>>(), ["new"]);
 }
 
 #[test]
