@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::text::{is_dns_label, is_dns_subdomain};
 
@@ -39,6 +40,14 @@ impl Kind {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
     }
 
+    /// Makes `object` the one of this kind with this name.
+    pub(super) fn name(&self, mut object: Value, name: &str) -> Value {
+        object["apiVersion"] = self.api_version().into();
+        object["kind"] = self.kind.as_str().into();
+        object["metadata"]["name"] = name.into();
+        object
+    }
+
     /// A kind's parts end up in URLs and in the labels of metrics.
     pub(super) fn validate(&self) -> Result<(), String> {
         let named = is_dns_label(&self.kind.to_ascii_lowercase());
@@ -65,6 +74,16 @@ pub enum Section {
     Status,
     /// The object's `metadata`.
     Metadata,
+}
+
+impl Section {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Spec => "spec",
+            Self::Status => "status",
+            Self::Metadata => "metadata",
+        }
+    }
 }
 
 /// One member of an object's spec, status or metadata.

@@ -81,7 +81,7 @@ impl TryFrom<Vec<KindGrant>> for WriteGrant {
 /// One entry of a [`WriteGrant`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(super) struct KindGrant {
+pub(crate) struct KindGrant {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     group: String,
     version: String,
@@ -148,7 +148,7 @@ impl KindGrant {
 
 /// Names in which `*` stands for any text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Patterns(Vec<String>);
+pub(crate) struct Patterns(Vec<String>);
 
 impl Patterns {
     fn is_empty(&self) -> bool {

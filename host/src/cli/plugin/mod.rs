@@ -2,6 +2,7 @@
 
 mod inspect;
 mod list;
+mod report;
 mod run;
 
 use crate::plugin::compile_child;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
+use super::report;
 use crate::api::{PluginPhase, Verdict};
 use crate::cli::inventory::InventoryArgs;
 use crate::cli::output::{OutputArgs, progress, table};
@@ -54,6 +55,8 @@ pub(super) struct Args {
 #[derive(Serialize)]
 struct Results {
     verdicts: Vec<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    report: Option<report::Outcome>,
 }
 
 #[derive(Serialize)]
@@ -84,15 +87,19 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         let place = args.node.map(|node| format!(" on the node {node}")).unwrap_or_default();
         return Err(bad_input(format!("there are no devices{place} to judge. Give ResourceSlices with -f")));
     }
-    let mut results = Results { verdicts: Vec::new() };
+    let mut results = Results { verdicts: Vec::new(), report: None };
     for selector in &selectors {
         results.verdicts.extend(judge(selector, &config, &devices).await?);
+    }
+    if plugins.all().iter().any(report::has_a_part) {
+        results.report = Some(report::run(&plugins, args.node.as_deref(), &inventory.documents).await);
     }
     plugins.save_state().await;
     args.output.print(&results, for_people)?;
 
     let failures = messages(&plugins, PluginPhase::Failing);
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    ensure!(!results.report.is_some_and(|report| report.failed()), "a plugin's result was of no use: see the warnings");
     Ok(())
 }
 
@@ -178,5 +185,10 @@ async fn judge(selector: &Plugin, config: &Value, devices: &[(Arc<Slice>, usize)
 
 fn for_people(results: &Results) -> String {
     let row = |row: &Row| [row.plugin.clone(), row.id.to_string(), row.verdict.to_string(), row.reason.clone()];
-    table(["PLUGIN", "DEVICE", "VERDICT", "REASON"], results.verdicts.iter().map(row))
+    let verdicts = table(["PLUGIN", "DEVICE", "VERDICT", "REASON"], results.verdicts.iter().map(row));
+    match &results.report {
+        Some(report) if results.verdicts.is_empty() => report.to_string(),
+        Some(report) => format!("{verdicts}\n\n{report}"),
+        None => verdicts,
+    }
 }
