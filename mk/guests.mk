@@ -6,8 +6,8 @@ GUEST_TARGET := $(CURDIR)/target/guest
 GUEST_CARGO := env PATH="$(TOOLS):$(PATH)" CARGO_TARGET_DIR="$(GUEST_TARGET)" cargo
 GUEST_WORKSPACES := $(wildcard plugins/Cargo.toml tests/guests/Cargo.toml)
 
-# The crates in the folder $(1), or those of them that PLUGINS names.
-guests-in = $(filter $(or $(PLUGINS),%),$(patsubst $(1)/%/Cargo.toml,%,$(wildcard $(1)/*/Cargo.toml)))
+# The crates in the folder $(1), or those of them that PLUGINS names. `common` is a library.
+guests-in = $(filter-out common,$(filter $(or $(PLUGINS),%),$(patsubst $(1)/%/Cargo.toml,%,$(wildcard $(1)/*/Cargo.toml))))
 
 # Builds the crates in the folder $(1) as components in the folder $(2), with their sidecars.
 define build-guests

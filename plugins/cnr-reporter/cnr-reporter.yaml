@@ -1,0 +1,20 @@
+config:
+  # Put on an object when it is created, and never again.
+  defaultLabels: {}
+grants:
+  write:
+  - group: node.katalyst.kubewharf.io
+    version: v1alpha1
+    kind: CustomNodeResource
+    labels: ["*"]
+    annotations: ["*"]
+    conditions: ["*"]
+    taints: [node.katalyst.kubewharf.io/*]
+    fields: [spec.nodeResourceProperties, status]
+    # These lists are shared with Katalyst's own components, item by item.
+    listKeys:
+      spec.nodeResourceProperties: [propertyName]
+      spec.taints: [qosLevel]
+      status.resources.resourcePackages: [packageName]
+      status.resources.resourcePools: [poolName]
+      status.topologyZone: [type, name]

@@ -1,0 +1,6 @@
+# A label outside feature.node.kubernetes.io also needs a place in node-reporter.yaml.
+config:
+  folder: /etc/kubernetes/node-feature-discovery/features.d
+grants:
+  files:
+  - /etc/kubernetes/node-feature-discovery/features.d/**
