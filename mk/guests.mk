@@ -40,6 +40,6 @@ lint-guests: tools
 	$(GUEST_CARGO) clippy --locked -p lazaret-sdk --release --target $(WASM) -- -D warnings
 	$(GUEST_CARGO) clippy --locked --manifest-path plugins/Cargo.toml --all-targets -- -D warnings
 	set -e; for manifest in $(GUEST_WORKSPACES); do \
-		$(GUEST_CARGO) fmt --manifest-path $$manifest --all --check; \
+		(cd $$(dirname $$manifest) && $(GUEST_CARGO) fmt --check); \
 		$(GUEST_CARGO) clippy --locked --manifest-path $$manifest --workspace --exclude componentize --release --target $(WASM) -- -D warnings; \
 	done
