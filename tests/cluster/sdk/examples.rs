@@ -1,7 +1,7 @@
 //! The plugins in other languages. They are slow to build and compile, so only `make test-examples` runs them.
 
-use lazaret_tests::paths::{self, text};
 use lazaret_tests::lazaret;
+use lazaret_tests::paths::{self, text};
 use serde_json::json;
 
 use crate::selectors::Node;

@@ -33,7 +33,8 @@ impl Node {
         let output = lazaret(&[&run[..], &on].concat()).await.json();
 
         let rows = output["verdicts"].as_array().unwrap().iter();
-        let rows: BTreeMap<_, _> = rows.map(|row| (row["id"].as_str().unwrap().rsplit('/').next().unwrap(), row)).collect();
+        let rows: BTreeMap<_, _> =
+            rows.map(|row| (row["id"].as_str().unwrap().rsplit('/').next().unwrap(), row)).collect();
         for (device, verdict) in expected {
             assert_eq!(rows[device]["verdict"], *verdict, "{}", rows[device]);
         }
@@ -67,7 +68,8 @@ async fn pcie_link_tells_a_narrow_link_from_an_idle_one_and_a_narrow_slot() {
 
     // The NIC is a virtual function, behind a switch whose uplink has trained down.
     let route = ["0000:30:01.0", "0000:31:00.0", "0000:32:00.0"];
-    let slot = route.iter().fold("/sys/devices/pci0000:30".into(), |above: String, port| sysfs.add_function(&above, port));
+    let slot =
+        route.iter().fold("/sys/devices/pci0000:30".into(), |above: String, port| sysfs.add_function(&above, port));
     let physical = sysfs.add_function(&slot, "0000:33:00.0");
     sysfs.link(&format!("{}/physfn", sysfs.add_function(&slot, "0000:19:00.0")), &physical);
     sysfs.set("0000:19:00.0", "current_link_width", 0);
@@ -103,7 +105,10 @@ async fn pcie_errors_keeps_baselines_over_a_restart_and_drops_them_at_boot() {
     };
     expect("1ms", "clear").await;
     node.sysfs.set("0000:06:01.0", "aer_dev_correctable", "RxErr 0\nBadTLP 1007\nTOTAL_ERR_COR 1007");
-    assert_eq!(expect("1h", "match").await[0], "aer_dev_correctable of 0000:06:01.0 rose by 1000 within 1h (limit 1000)");
+    assert_eq!(
+        expect("1h", "match").await[0],
+        "aer_dev_correctable of 0000:06:01.0 rose by 1000 within 1h (limit 1000)"
+    );
     expect("1h", "match").await;
     node.sysfs.write(BOOT_ID, "0b1d7c52-8f0e-4a6b-b0de-5a3f9c2e7d11");
     expect("1h", "unknown").await;
@@ -130,7 +135,8 @@ async fn rdma_port_matches_down_and_flapping_ports_with_their_gpus() {
     let expect = async |window: &str, [first, second]: [&str; 2]| {
         let nics = [("pci-0000-19-00-0", first), ("pci-0000-2b-00-0", second), ("pci-0000-9b-00-0", "unknown")];
         let gpus = [("gpu-0", first), ("gpu-1", second), ("gpu-2", "unknown")];
-        node.expect(&plugin, json!({"window": window, "samePcieRoot": true, "minRate": 400}), &[nics, gpus].concat()).await
+        node.expect(&plugin, json!({"window": window, "samePcieRoot": true, "minRate": 400}), &[nics, gpus].concat())
+            .await
     };
     expect("1ms", ["clear", "clear"]).await;
     set("mlx5_0", "state", "1: DOWN");

@@ -72,10 +72,12 @@ fn compile(folder: &Path) -> anyhow::Result<PathBuf> {
     let messages = output.stdout.split(|&byte| byte == b'\n');
     let artifacts = messages.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
     let ours = artifacts.filter(|artifact| artifact.manifest_path.canonicalize().is_ok_and(|path| path == manifest));
-    ours.flat_map(|artifact| artifact.filenames).find(|file| file.extension() == Some("wasm".as_ref())).ok_or_else(|| {
-        let manifest = manifest.display();
-        bad_input(format!("{manifest} makes no Wasm module. It needs `crate-type = [\"cdylib\"]` under [lib]"))
-    })
+    ours.flat_map(|artifact| artifact.filenames).find(|file| file.extension() == Some("wasm".as_ref())).ok_or_else(
+        || {
+            let manifest = manifest.display();
+            bad_input(format!("{manifest} makes no Wasm module. It needs `crate-type = [\"cdylib\"]` under [lib]"))
+        },
+    )
 }
 
 /// Without the target, cargo would print one error for each dependency.

@@ -1,7 +1,9 @@
 //! `lazaret plugin`.
 
+mod build;
 mod inspect;
 mod list;
+mod new;
 mod report;
 mod run;
 
@@ -15,6 +17,10 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Create a plugin's crate, with the SDK and fixtures to run it on
+    New(new::Args),
+    /// Build a plugin's crate as a component
+    Build(build::Args),
     /// Show a plugin's hooks, and the sidecar with the grants that it asks for
     Inspect(inspect::Args),
     /// Run plugins once on fixtures, with no cluster
@@ -27,6 +33,8 @@ enum Command {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     match args.command {
+        Command::New(args) => new::run(args),
+        Command::Build(args) => build::run(args),
         Command::Inspect(args) => inspect::run(args).await,
         Command::Run(args) => run::run(args).await,
         Command::List(args) => list::run(args).await,

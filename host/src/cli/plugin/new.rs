@@ -66,7 +66,9 @@ pub(super) fn run(Args { folder, hook }: Args) -> anyhow::Result<()> {
         Ok(false) => return Err(bad_input(format!("{} is not empty. Choose another name", folder.display()))),
         Err(error) => return Err(bad_input(format!("{}: {error}", cannot_create()))),
     }
-    write_crate(&folder, name, hook).and_then(|()| write_fixtures(&folder.join("fixtures"))).with_context(cannot_create)?;
+    write_crate(&folder, name, hook)
+        .and_then(|()| write_fixtures(&folder.join("fixtures")))
+        .with_context(cannot_create)?;
 
     let path = |file: &str| shell_word(&folder.join(file));
     print(&format!(
