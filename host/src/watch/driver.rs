@@ -46,6 +46,7 @@ pub(super) struct Driver {
     step: Step,
     resource: Option<ApiResource>,
     missed_discovery: bool,
+    listed_at: Instant,
     backoff: Backoff,
     counters: Counters,
 }
@@ -59,6 +60,7 @@ impl Driver {
             step: Step::List,
             resource: None,
             missed_discovery: false,
+            listed_at: Instant::now(),
             watch,
             options,
             server_changed,
@@ -105,6 +107,7 @@ impl Driver {
         let before = self.state();
         cache.lock().commit(listing, number, &resource);
         self.counters.lists.inc();
+        self.listed_at = Instant::now();
         if before == State::Waiting {
             self.backoff.reset();
         }
@@ -164,6 +167,12 @@ impl Driver {
 
     /// Records a failure, and returns how long to wait before the next attempt.
     fn fail(&mut self, failure: Failure) -> Duration {
+        // This is how a server that is back answers, so the delay that its absence built up no longer applies.
+        if matches!((&failure, &self.step), (Failure::Expired, Step::Follow { .. }))
+            && self.listed_at.elapsed() >= STEADY
+        {
+            self.backoff.reset();
+        }
         if matches!(failure, Failure::NotFound | Failure::Expired) {
             self.step = Step::List;
         }

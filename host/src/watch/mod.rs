@@ -48,6 +48,8 @@ mod registrar;
 mod server;
 mod subscription;
 mod switch;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub(crate) use backoff::Backoff;

@@ -1,0 +1,138 @@
+use tokio::time::sleep;
+
+use super::fake::{Fake, Fault, Verb, thing};
+use super::*;
+
+async fn synced() -> (Fake, Registrar, Subscription<Thing>) {
+    let (fake, manager) = Fake::with(vec![thing("a", 1)]);
+    let registrar = manager.registrar("test").unwrap();
+    let mut subscription = registrar.add(things()).unwrap();
+    assert_eq!(events_after(20 * SECOND, &mut subscription).await, ["+a=1", "live", "synced"]);
+    (fake, registrar, subscription)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forbidden_list_backs_off_to_the_cap_and_deletes_nothing() {
+    let (fake, _registrar, mut subscription) = synced().await;
+    fake.state().fault = Some((Verb::List, Fault::Refuse(403)));
+    subscription.relist();
+    assert_eq!(events_after(300 * SECOND, &mut subscription).await, ["forbidden"]);
+    assert_eq!(subscription.snapshot().len(), 1);
+    let delays: Vec<_> = fake.times_of(Verb::List)[1..].windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert!(delays[0] < SECOND && delays[..6].is_sorted(), "{delays:?}");
+    assert!(delays[6..].iter().all(|delay| (20 * SECOND..31 * SECOND).contains(delay)), "{delays:?}");
+    fake.state().fault = None;
+    assert_eq!(events_after(31 * SECOND, &mut subscription).await, ["live", "synced"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_request_that_hangs_is_retried_after_its_deadline() {
+    for verb in [Verb::Discover, Verb::List, Verb::Watch] {
+        let (fake, _registrar, mut subscription) = synced().await;
+        fake.state().fault = Some((verb, Fault::Hang));
+        subscription.relist();
+        sleep(70 * SECOND).await;
+        assert_eq!((fake.times_of(verb).len(), subscription.health().state), (3, State::Stale), "{verb:?}");
+        fake.state().fault = None;
+        events_after(60 * SECOND, &mut subscription).await;
+        assert!(subscription.is_synced(), "{verb:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_that_goes_silent_is_reopened() {
+    let (fake, _registrar, mut subscription) = synced().await;
+    assert!(matches!(subscription.next().await, Some(Event::Health(health)) if health.message.contains("silent")));
+    assert_eq!(events_after(5 * SECOND, &mut subscription).await, ["live"]);
+    assert_eq!(fake.times_of(Verb::Watch).len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_watch_lists_once_and_wakes_no_one() {
+    let (fake, _registrar, mut subscription) = synced().await;
+    for _ in 0..10 {
+        fake.send("BOOKMARK", r#"{"metadata": {"resourceVersion": "101"}}"#);
+        fake.send("MODIFIED", r#"{"metadata": {"name": "a", "uid": "a"}, "value": 1, "other": 2}"#);
+        fake.state().watch = None;
+        assert!(events_after(200 * SECOND, &mut subscription).await.is_empty());
+    }
+    assert_eq!([Verb::Discover, Verb::List, Verb::Watch].map(|verb| fake.times_of(verb).len()), [1, 1, 11]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_is_not_served_is_announced_before_its_deletes_and_then_rarely_asked_for() {
+    let (fake, _registrar, mut subscription) = synced().await;
+    fake.send("MODIFIED", thing("a", 2));
+    sleep(SECOND).await;
+    fake.state().fault = Some((Verb::Discover, Fault::Refuse(404)));
+    subscription.relist();
+    assert_eq!(events_after(3600 * SECOND, &mut subscription).await, ["waiting", "-a"]);
+    assert!(fake.times_of(Verb::Discover).len() < 30 && fake.times_of(Verb::List).len() == 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_wrong_answer_never_empties_the_cache() {
+    for fault in [
+        (Verb::Discover, Fault::Refuse(404)),
+        (Verb::List, Fault::Refuse(404)),
+        (Verb::List, Fault::Answer(r#"{"kind": "Status", "metadata": {}}"#)),
+        (Verb::List, Fault::Answer(r#"{"metadata": {}, "items": ["#)),
+        (Verb::List, Fault::Answer("<html>")),
+    ] {
+        let (fake, _registrar, mut subscription) = synced().await;
+        fake.state().fault = Some(fault);
+        subscription.relist();
+        assert_eq!(events_after(SECOND / 10, &mut subscription).await, ["stale"]);
+        fake.state().fault = None;
+        assert_eq!(events_after(SECOND, &mut subscription).await, ["live", "synced"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_restored_from_a_backup_is_listed_again() {
+    let (fake, _registrar, mut subscription) = synced().await;
+    (fake.state().items, fake.state().version) = (vec![thing("b", 1)], 50);
+    fake.send("ERROR", r#"{"code": 500}"#);
+    assert_eq!(events_after(5 * SECOND, &mut subscription).await, ["+b=1", "-a", "live", "synced"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_expired_watch_is_relisted_promptly_after_an_outage_but_never_in_a_tight_loop() {
+    let (fake, _registrar, _subscription) = synced().await;
+    fake.state().fault = Some((Verb::Watch, Fault::Refuse(503)));
+    fake.state().watch = None;
+    sleep(300 * SECOND).await;
+    let before = fake.times_of(Verb::Discover).len();
+    let failed_watches = fake.times_of(Verb::Watch).len();
+    fake.state().fault = Some((Verb::Watch, Fault::Refuse(410)));
+    sleep(300 * SECOND).await;
+    let relists = &fake.times_of(Verb::Discover)[before..];
+    assert!(relists[0] - fake.times_of(Verb::Watch)[failed_watches] < SECOND);
+    assert!(relists.len() < 25, "{} relists", relists.len());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_undecodable_object_keeps_its_last_good_view_and_shows_in_health() {
+    let (fake, _registrar, mut subscription) = synced().await;
+    fake.state().items = vec![thing("a", "text"), thing("b", 1), thing("c", "text")];
+    subscription.relist();
+    assert_eq!(events_after(SECOND, &mut subscription).await, ["+b=1", "live", "synced"]);
+    let health = subscription.health();
+    assert!(health.undecodable == 2 && health.message.starts_with("cannot decode a: invalid type"), "{health}");
+    assert_eq!(subscription.get("a").unwrap().value, 1);
+
+    fake.send("MODIFIED", thing("a", 3));
+    fake.send("DELETED", thing("c", "text"));
+    assert_eq!(events_after(SECOND, &mut subscription).await, ["a=3", "live"]);
+    assert_eq!(subscription.health().to_string(), "live");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relist_is_not_answered_by_a_list_that_began_before_it() {
+    let (fake, _registrar, mut subscription) = synced().await;
+    subscription.relist();
+    sleep(SECOND).await;
+    fake.state().fault = Some((Verb::List, Fault::Hang));
+    subscription.relist();
+    assert!(events_after(SECOND, &mut subscription).await.is_empty() && !subscription.is_synced());
+}
