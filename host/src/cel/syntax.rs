@@ -44,12 +44,18 @@ pub(super) fn with_parsed<T: Send>(
         return Err(CompileError::new("the expression is empty"));
     }
     let compile = || {
-        let parser = Env::default().parser().max_recursion_depth(MAX_NESTING).error_recovery_limit(1);
+        let parser = Env::default().parser().enable_ident_escape_syntax(true);
+        let parser = parser.max_recursion_depth(MAX_NESTING).error_recovery_limit(1);
         let (expression, places) =
             parser.parse_with_source_info(source).map_err(|errors| syntax_error(source, &errors.errors))?;
         lower(&expression).map_err(|mistake| {
             let offset = places.offset_for(mistake.node).map_or(0, |(start, _)| start as usize);
-            let before = &source[..source.floor_char_boundary(offset)];
+            let (mut before, after) = source.split_at(source.floor_char_boundary(offset));
+            // A call is placed at its parenthesis, but the name is what people look for.
+            if after.starts_with('(') {
+                before =
+                    before.trim_end_matches(|character: char| character.is_ascii_alphanumeric() || character == '_');
+            }
             let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
             CompileError::at(source, before.matches('\n').count() + 1, column, &mistake.message)
         })

@@ -82,11 +82,13 @@ func judge(expression string, samples []sample) (result answer) {
 }
 
 func evaluate(program cel.CompilationResult, sample sample) (result outcome) {
+	// Arithmetic on a capacity can change it in place, which must not reach the next expression.
+	device := sample.Device.DeepCopy()
 	matches, details, err := program.DeviceMatches(context.Background(), cel.Device{
 		Driver:                   sample.Driver,
-		AllowMultipleAllocations: sample.Device.AllowMultipleAllocations,
-		Attributes:               sample.Device.Attributes,
-		Capacity:                 sample.Device.Capacity,
+		AllowMultipleAllocations: device.AllowMultipleAllocations,
+		Attributes:               device.Attributes,
+		Capacity:                 device.Capacity,
 	})
 	result.Matches = matches
 	if err != nil {

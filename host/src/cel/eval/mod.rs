@@ -23,7 +23,7 @@ const MAX_BYTES: usize = 32 << 20;
 /// Room for the longest list that an expression can spell out.
 const MAX_CONSTANT_BYTES: usize = 512 << 10;
 /// Of a function, its receiver included.
-const MAX_ARGUMENTS: usize = 4;
+pub(super) const MAX_ARGUMENTS: usize = 4;
 
 pub(super) fn matches(tree: &Tree, driver: &str, device: &Device) -> Result<bool, EvalError> {
     let arena = Bump::new();

@@ -15,6 +15,8 @@ use crate::text;
 const MAX_COST: u64 = 1_000_000;
 /// Bounds the work that Kubernetes' units miss, such as comparing lists of lists. A step is a few nanoseconds.
 const MAX_STEPS: u64 = 30_000_000;
+/// What visiting one part of a value takes.
+const PART_STEPS: usize = 4;
 /// Of expressions, variables that wait for others, and values, together. It fits a stack of 2 MiB in a debug build.
 const MAX_DEPTH: usize = 400;
 
@@ -81,7 +83,7 @@ impl<'a> Run<'a> {
 
     /// Does `visit` to a part of a value.
     pub fn descend<T>(&mut self, visit: impl FnOnce(&mut Self) -> Outcome<'a, T>) -> Outcome<'a, T> {
-        self.check()?;
+        self.work(PART_STEPS)?;
         self.enter()?;
         let outcome = visit(self);
         self.leave();

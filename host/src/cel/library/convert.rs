@@ -1,7 +1,7 @@
 //! Conversions between types, which read and print as Go does.
 
 use super::Value::{Bool, Bytes, Cidr, Double, Duration, Int, Ip, Str, Timestamp, Type, Uint};
-use super::{Code, Function, Outcome, Role, Run, Value, cost, function, time};
+use super::{Code, Function, Outcome, Role, Run, Value, cost, function, leading_digits, time};
 use crate::cel::value::Fault;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -110,7 +110,7 @@ pub(super) fn to_text(value: Value<'_>) -> Outcome<'_, String> {
         Uint(number) => number.to_string(),
         Double(number) => shortest(number),
         Bytes(bytes) => str::from_utf8(bytes).or(Err("the bytes are not UTF-8"))?.to_owned(),
-        Duration(nanos) => format!("{}s", time::in_units(nanos, time::SECOND)),
+        Duration(nanos) => fixed(time::in_units(nanos, time::SECOND)) + "s",
         Timestamp(time) => time.to_string(),
         Ip(address) => address.to_string(),
         Cidr(network) => network.to_string(),
@@ -120,12 +120,26 @@ pub(super) fn to_text(value: Value<'_>) -> Outcome<'_, String> {
 
 /// The fewest digits that read back as `number`, with an exponent if it is very large or small.
 fn shortest(number: f64) -> String {
-    match split_exponent(&format!("{number:e}")) {
-        Some((_, -4..6)) => number.to_string(),
+    match split_exponent(&scientific(number)) {
+        Some((_, -4..6)) => fixed(number),
         Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
         None if number.is_nan() => "NaN".to_owned(),
         None => if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
     }
+}
+
+fn fixed(number: f64) -> String {
+    tie_to_even(number, number.to_string(), |places| format!("{number:.places$}"))
+}
+
+fn scientific(number: f64) -> String {
+    tie_to_even(number, format!("{number:e}"), |places| format!("{number:.places$e}"))
+}
+
+/// Of two shortest forms that are equally near, Rust takes the larger and Go the even one.
+fn tie_to_even(number: f64, shortest: String, rounded: impl FnOnce(usize) -> String) -> String {
+    let even = rounded(shortest.split_once('.').map_or(0, |(_, rest)| leading_digits(rest).0.len()));
+    if even.parse() == Ok(number) { even } else { shortest }
 }
 
 /// Takes apart what `{:e}` prints of a finite number.
