@@ -1,1 +1,227 @@
-//! The agent module.
+//! The running agent: it starts the parts that its role calls for, and stops them in order.
+
+mod preflight;
+mod readiness;
+mod server;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use kube::Client;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use self::readiness::{Readiness, Waiting};
+use crate::error::bad_input;
+use crate::events::Recorder;
+use crate::plugin::{self, Facts, Plugins};
+use crate::text::is_dns_subdomain;
+use crate::watch::Manager;
+use crate::{leader, offer, policy, report, scheduler};
+
+const PREFLIGHT_DEADLINE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Role {
+    /// Run plugins on one node, and publish what they find
+    Node,
+    /// Compete for the Lease, and as leader write the rules and offers
+    Controller,
+    /// Both
+    All,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub(crate) struct Args {
+    /// What this process does
+    #[arg(long, env = "LAZARET_ROLE", value_enum, default_value_t = Role::All)]
+    role: Role,
+
+    /// The Node that this process runs on. Without it, the role `all` only controls
+    #[arg(long, env = "LAZARET_NODE", value_name = "NAME", required_if_eq("role", "node"))]
+    node: Option<String>,
+
+    /// A folder of NAME.wasm plugins. Repeat it, or separate folders with ':'; the later wins a name
+    #[arg(long, env = "LAZARET_PLUGINS", value_name = "DIR", value_delimiter = ':')]
+    plugins: Vec<PathBuf>,
+
+    /// Where to keep compiled plugins, their state and the last reports [default: nothing is kept]
+    #[arg(long, env = "LAZARET_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+
+    /// Where the node's file system is mounted, for plugins that read its /sys and /proc
+    #[arg(long, env = "LAZARET_HOST_ROOT", value_name = "DIR", default_value = "/")]
+    host_root: PathBuf,
+
+    /// Where to serve /healthz, /readyz and /metrics, such as 0.0.0.0:9464 [default: nowhere]
+    #[arg(long, env = "LAZARET_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+
+    /// The namespace of the leader's Lease [default: the kubeconfig's, or the pod's]
+    #[arg(long, env = "LAZARET_NAMESPACE", value_name = "NAME")]
+    namespace: Option<String>,
+
+    /// Allow NoExecute taints, which evict running pods whatever their disruption budgets
+    #[arg(long, env = "LAZARET_ALLOW_EVICTION")]
+    allow_eviction: bool,
+
+    #[command(flatten, next_help_heading = "Policies")]
+    limits: policy::Limits,
+
+    #[command(flatten, next_help_heading = "Leader election")]
+    leader: leader::Args,
+
+    #[command(flatten, next_help_heading = "Scheduler watch")]
+    scheduler: scheduler::Args,
+
+    #[command(flatten, next_help_heading = "Reporting")]
+    report: report::Args,
+
+    #[command(flatten, next_help_heading = "Resource offers")]
+    offer: offer::Args,
+}
+
+/// What the agent's parts share.
+pub(crate) struct Context {
+    pub watches: Manager,
+    pub plugins: Plugins,
+    pub recorder: Recorder,
+    pub readiness: Readiness,
+    pub scheduler: scheduler::Options,
+    pub allow_eviction: bool,
+}
+
+impl Args {
+    /// Finds the mistakes that need no cluster to find.
+    pub fn validate(&self) -> anyhow::Result<()> {
+        if let Some(node) = self.node.as_ref().filter(|node| !is_dns_subdomain(node)) {
+            return Err(bad_input(format!("--node {node:?} is not the name of a Node")));
+        }
+        if !self.host_root.is_dir() {
+            return Err(bad_input(format!("--host-root {} is not a folder", self.host_root.display())));
+        }
+        if let Some(state) = &self.state {
+            let usable = std::fs::create_dir_all(state).and_then(|()| tempfile::tempfile_in(state));
+            usable.map_err(|error| bad_input(format!("cannot write to --state {}: {error}", state.display())))?;
+        }
+        self.offer.validate()?;
+        self.leader.validate(self.namespace.as_deref().unwrap_or("default"))
+    }
+
+    /// The node that this process inspects and reports on, if any.
+    fn own_node(&self) -> Option<&str> {
+        self.node.as_deref().filter(|_| self.role != Role::Controller)
+    }
+}
+
+/// Runs until `shutdown`, or until a part fails.
+pub(crate) async fn run(args: Args, client: Client, shutdown: CancellationToken) -> anyhow::Result<()> {
+    let readiness = Readiness::default();
+    let starting = readiness.waiting("the checks of the cluster");
+    let _server = match &args.listen {
+        Some(address) => {
+            Some(AbortOnDropHandle::new(tokio::spawn(server::serve(listen(address).await?, readiness.clone()))))
+        }
+        None => None,
+    };
+    let watches = Manager::new(client.clone());
+    let checks = preflight::check(&watches, args.own_node().is_some(), args.role != Role::Node);
+    let Some(checked) = shutdown.run_until_cancelled(tokio::time::timeout(PREFLIGHT_DEADLINE, checks)).await else {
+        return Ok(());
+    };
+    checked.context("the API server did not answer the first checks")??;
+
+    let identity =
+        args.node.clone().unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
+    let options = plugin::Options {
+        dirs: args.plugins.clone(),
+        state_dir: args.state.clone(),
+        host_root: args.own_node().map(|_| args.host_root.clone()),
+        node: args.own_node().map(str::to_owned),
+        facts: Facts::Live { watches: watches.clone(), scheduler: args.scheduler.options() },
+    };
+    let context = Context {
+        watches,
+        plugins: Plugins::start(options, shutdown.clone()),
+        recorder: Recorder::new(client, &identity),
+        readiness,
+        scheduler: args.scheduler.options(),
+        allow_eviction: args.allow_eviction,
+    };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), role = ?args.role, node = args.own_node(), "started");
+
+    // A part that fails stops the others as a signal would, so that the Lease is still released.
+    let stop_on_error = |result: anyhow::Result<()>| result.inspect_err(|_| shutdown.cancel());
+    let (node, controller, _) = tokio::join!(
+        async { stop_on_error(run_node(&args, &context, &shutdown).await) },
+        async { stop_on_error(run_controller(&args, &context, &identity, &shutdown).await) },
+        shutdown.run_until_cancelled(async {
+            starting.set(Some("the plugins to load".into()));
+            context.plugins.settled().await;
+            drop(starting);
+        }),
+    );
+    context.plugins.save_state().await;
+    node.and(controller).inspect(|()| tracing::info!("stopped"))
+}
+
+async fn listen(address: &str) -> anyhow::Result<TcpListener> {
+    // As Kubernetes' own components do, ":9464" means every address.
+    let full = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() };
+    let listener = TcpListener::bind(full).await.map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidInput => {
+            bad_input(format!("--listen {address}: write an address and a port, such as 127.0.0.1:9464"))
+        }
+        _ => anyhow::anyhow!("cannot listen on {address}: {error}. Name another address with --listen"),
+    })?;
+    tracing::info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
+    Ok(listener)
+}
+
+async fn run_node(args: &Args, context: &Context, shutdown: &CancellationToken) -> anyhow::Result<()> {
+    let Some(node) = args.own_node() else {
+        if args.role == Role::All {
+            tracing::warn!("without --node, no node is inspected or reported on");
+        }
+        return Ok(());
+    };
+    let (warnings, shown_warnings) = tokio::sync::watch::channel(None);
+    let reporting = report::Context {
+        watches: context.watches.clone(),
+        node: node.to_owned(),
+        plugins: context.plugins.clone(),
+        state_dir: args.state.clone(),
+        allow_eviction: args.allow_eviction,
+        warnings,
+    };
+    let inspecting = async {
+        // Shutdown comes first, so that plugins that are stopping are not published as missing.
+        tokio::select! {
+            biased;
+            () = shutdown.cancelled() => Ok(()),
+            result = policy::node::run(context, node, shown_warnings) => result,
+        }
+    };
+    tokio::try_join!(inspecting, report::run(args.report.clone(), reporting, shutdown.clone())).map(drop)
+}
+
+async fn run_controller(
+    args: &Args,
+    context: &Context,
+    identity: &str,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<()> {
+    if args.role == Role::Node {
+        return Ok(());
+    }
+    let client = context.watches.client();
+    let namespace = args.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
+    let lead = |term: leader::Term| async move {
+        let policies = policy::controller::run(context, args.limits.clone(), term.clone());
+        tokio::try_join!(policies, offer::run(args.offer.clone(), &context.watches, term)).map(drop)
+    };
+    leader::run(client, &namespace, identity, args.leader.clone(), shutdown.clone(), lead).await
+}

@@ -4,11 +4,13 @@
 
 pub mod offer;
 
+mod crds;
 mod inspection;
 mod policy;
 
 use sha2::{Digest, Sha256};
 
+pub use crds::crds;
 pub use inspection::{
     DeviceVerdict, NodeInspection, NodeInspectionSpec, PluginPhase, PluginState, PolicyProblem, PolicyVerdicts,
     SliceVerdicts, Verdict,

@@ -2,16 +2,18 @@
 
 mod cel;
 mod cluster;
+mod crds;
 mod devices;
 mod inventory;
 mod output;
 mod plugin;
 mod requests;
+mod run;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::is_bad_input;
 use crate::text::printable_lines;
@@ -26,20 +28,33 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the agent
+    Run(Box<run::Args>),
+    /// Print the CustomResourceDefinitions
+    Crds(crds::Args),
     /// Try one CEL expression on every device
     Cel(cel::Args),
     /// List devices with their effective taints
     Devices(devices::Args),
     /// Create, build, inspect, try and list plugins
     Plugin(plugin::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
     async fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Run(args) => run::run(*args).await,
+            Self::Crds(args) => crds::run(&args),
             Self::Cel(args) => cel::run(args).await,
             Self::Devices(args) => devices::run(args).await,
             Self::Plugin(args) => plugin::run(args).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "lazaret", &mut script);
+                output::print(&String::from_utf8_lossy(&script))
+            }
         }
     }
 }

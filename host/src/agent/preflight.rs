@@ -1,0 +1,82 @@
+//! Checks the cluster at the start, so that a broken install gives one message and not a stream of retries.
+
+use anyhow::{Context as _, bail};
+use futures::future::try_join_all;
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use kube::api::PostParams;
+use kube::{Api, Client};
+
+use crate::api::{DeviceTaintPolicy, NodeInspection};
+use crate::devices::keys;
+use crate::watch::{Key, Manager};
+
+/// A group, a resource and the verbs needed on it.
+type Need = (&'static str, &'static str, &'static [&'static str]);
+
+const READ: &[&str] = &["list", "watch"];
+
+const EVERYONE: &[Need] = &[
+    ("", "nodes", READ),
+    ("resource.k8s.io", "resourceslices", READ),
+    ("resource.k8s.io", "deviceclasses", READ),
+    ("lazaret.dev", "devicetaintpolicies", READ),
+    ("lazaret.dev", "nodeinspections", READ),
+];
+const NODE: &[Need] = &[("lazaret.dev", "nodeinspections", &["create", "patch"])];
+const CONTROLLER: &[Need] = &[
+    ("resource.k8s.io", "devicetaintrules", &["get", "list", "watch", "create", "delete"]),
+    ("lazaret.dev", "devicetaintpolicies/status", &["patch"]),
+];
+
+pub(super) async fn check(watches: &Manager, is_node: bool, is_controller: bool) -> anyhow::Result<()> {
+    let is_served = async |key: Key| {
+        anyhow::Ok(watches.resolve(&key).await.context("cannot ask what the cluster serves")?.is_some())
+    };
+    if !is_served(Key::of::<DeviceTaintPolicy>()).await? || !is_served(Key::of::<NodeInspection>()).await? {
+        bail!(
+            "Lazaret's CustomResourceDefinitions are not installed. Install them with: lazaret crds | kubectl apply --server-side -f -"
+        );
+    }
+    if !is_served(keys::slices()).await? {
+        // Reporting and offers do not need it, and policies start working once it is there.
+        tracing::warn!(
+            "the cluster serves no ResourceSlices, so no policy is applied. They need Kubernetes 1.34, or 1.33 with DRA turned on"
+        );
+    }
+
+    let client = watches.client();
+    let roles = [(true, EVERYONE), (is_node, NODE), (is_controller, CONTROLLER)];
+    let needs = roles.into_iter().filter(|(has_role, _)| *has_role).flat_map(|(_, needs)| needs);
+    let missing = try_join_all(needs.map(|need| lacking(&client, need))).await.context("cannot check permissions")?;
+    let missing: Vec<_> = missing.into_iter().flatten().collect();
+    if !missing.is_empty() {
+        bail!(
+            "these credentials are not allowed to {}. Grant that in a ClusterRole, as the Helm chart does, or name another --kubeconfig",
+            missing.join("; ")
+        );
+    }
+    Ok(())
+}
+
+/// Describes the verbs that are not allowed, if any.
+async fn lacking(client: &Client, &(group, path, verbs): &Need) -> kube::Result<Option<String>> {
+    let (resource, subresource) = path.split_once('/').map_or((path, None), |(resource, sub)| (resource, Some(sub)));
+    let mut denied = Vec::new();
+    for &verb in verbs {
+        let attributes = ResourceAttributes {
+            group: Some(group.into()),
+            resource: Some(resource.into()),
+            subresource: subresource.map(str::to_owned),
+            verb: Some(verb.into()),
+            ..ResourceAttributes::default()
+        };
+        let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
+        let review = SelfSubjectAccessReview { spec, ..Default::default() };
+        let review = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
+        if !review.status.is_some_and(|status| status.allowed) {
+            denied.push(verb);
+        }
+    }
+    let group = if group.is_empty() { String::new() } else { format!(" ({group})") };
+    Ok((!denied.is_empty()).then(|| format!("{} {path}{group}", denied.join(", "))))
+}

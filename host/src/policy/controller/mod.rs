@@ -1,0 +1,173 @@
+//! The leader's loop: watches in, decisions out.
+
+mod feeds;
+mod metrics;
+mod statuses;
+mod writer;
+
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinSet;
+
+use self::feeds::Feeds;
+use self::metrics::Gauges;
+use self::statuses::Statuses;
+pub(crate) use self::writer::delete_rule;
+use super::inspector::{Inspector, Subject, state_keys};
+use super::{Action, Engine, Gates, Inspection, Limits, Outcome, Server};
+use crate::agent::{Context, Waiting};
+use crate::leader::Term;
+use crate::plugin::FileAccess;
+use crate::scheduler::{self, Availability, SchedulerWatch};
+
+/// Requests for rules that may be in flight at once.
+const MAX_WRITES: usize = 8;
+/// How often the server's version is read again, since an upgrade may open or close a gate.
+const VERSION_LIFE: Duration = Duration::from_secs(600);
+const VERSION_DEADLINE: Duration = Duration::from_secs(10);
+
+/// Runs for one term. Its watches start now, so it acts only on lists that are newer than its election.
+pub(crate) async fn run(context: &Context, limits: Limits, term: Term) -> anyhow::Result<()> {
+    let waiting = context.readiness.waiting("the leader's first lists");
+    let feeds = Feeds::start(&context.watches)?;
+    let scheduler = SchedulerWatch::start(&context.watches, context.scheduler.clone())?;
+    let controller = Controller {
+        context,
+        term: term.clone(),
+        gates: Gates {
+            limits,
+            server: Server::default(),
+            allow_eviction: context.allow_eviction,
+            scheduler_outage: None,
+        },
+        version: None,
+        feeds,
+        engine: Engine::default(),
+        inspector: Inspector::new(context.plugins.clone(), FileAccess::None),
+        writes: JoinSet::new(),
+        statuses: Statuses::new(context, term.clone()),
+        gauges: Gauges::default(),
+        waiting,
+    };
+    controller.run(&scheduler).await;
+    Ok(())
+}
+
+struct Controller<'a> {
+    context: &'a Context,
+    term: Term,
+    gates: Gates,
+    /// The server's version, and when it was read.
+    version: Option<(String, Instant)>,
+    feeds: Feeds,
+    engine: Engine,
+    /// Judges the devices that have no node.
+    inspector: Inspector,
+    writes: JoinSet<(Action, Outcome)>,
+    statuses: Statuses,
+    gauges: Gauges,
+    waiting: Waiting,
+}
+
+impl Controller<'_> {
+    async fn run(mut self, scheduler: &SchedulerWatch) {
+        let term = self.term.clone();
+        tokio::select! {
+            _ = scheduler.settled() => {}
+            () = term.ended() => return,
+        }
+        let mut scheduler = scheduler.subscribe();
+        loop {
+            let status = scheduler.borrow_and_update().clone();
+            let next = self.step(&status).await;
+            tokio::select! {
+                biased;
+                () = term.ended() => break,
+                Some(Ok((action, outcome))) = self.writes.join_next() => self.finish(&action, outcome),
+                () = self.statuses.finish_one() => {}
+                () = self.inspector.changed() => {
+                    let slices = self.engine.fleet().nodeless_slices();
+                    self.engine.set_local_inspection(Inspection::local(self.inspector.verdicts()), &slices);
+                }
+                Ok(()) = scheduler.changed() => {}
+                () = self.feeds.next(&mut self.engine) => {}
+                () = tokio::time::sleep_until(next.into()) => {}
+            }
+        }
+        // The Lease is released only after these, so the next leader's list shows them all.
+        while self.writes.join_next().await.is_some() {}
+    }
+
+    /// Decides and acts once. Returns when to do so again if nothing happens.
+    async fn step(&mut self, scheduler: &scheduler::Status) -> Instant {
+        while let Some(Ok((action, outcome))) = self.writes.try_join_next() {
+            self.finish(&action, outcome);
+        }
+        let version = self.server_version().await;
+        self.feeds.drain(&mut self.engine);
+        let now = Instant::now();
+        let version = self.feeds.check().and(version);
+        self.waiting.set(version.as_ref().err().cloned());
+        let Ok(version) = version else {
+            self.engine.lose_sight();
+            self.version = None;
+            return now + Duration::from_secs(5);
+        };
+        if self.feeds.take_subject_change() {
+            self.context.plugins.retain_policies(self.engine.policies().flat_map(|policy| state_keys(policy)));
+            let (fleet, policies) = (self.engine.fleet(), self.engine.policies().cloned().collect());
+            self.inspector
+                .set(Subject { policies, slices: fleet.nodeless_slices(), classes: fleet.classes.clone() }, &[]);
+        }
+
+        self.gates.server = Server::new(&version, self.feeds.rule_api());
+        self.gates.scheduler_outage =
+            (scheduler.availability == Availability::Unavailable).then(|| scheduler.reason.clone());
+        let decision = self.engine.decide(&self.gates, now);
+        if let Some(api) = &self.gates.server.rule_api {
+            for action in decision.actions.iter().take(MAX_WRITES - self.writes.len()) {
+                self.engine.ledger.begin(action);
+                self.writes.spawn(writer::perform(
+                    self.context.watches.client(),
+                    api.clone(),
+                    self.term.clone(),
+                    action.clone(),
+                ));
+            }
+        }
+        self.gauges.show(&decision, &self.engine, &self.gates.limits);
+        let status_due = self.statuses.publish(&self.engine, &decision, &self.feeds, scheduler, now);
+        [decision.next, status_due].into_iter().flatten().fold(now + VERSION_LIFE, Instant::min)
+    }
+
+    async fn server_version(&mut self) -> Result<String, String> {
+        self.feeds.check()?;
+        if let Some((version, _)) = self.version.as_ref().filter(|(_, read)| read.elapsed() < VERSION_LIFE) {
+            return Ok(version.clone());
+        }
+        let answer = tokio::time::timeout(VERSION_DEADLINE, self.context.watches.client().apiserver_version()).await;
+        let info = answer.ok().and_then(Result::ok).ok_or("the API server's version")?;
+        Ok(self.version.insert((info.git_version, Instant::now())).0.clone())
+    }
+
+    fn finish(&mut self, action: &Action, outcome: Outcome) {
+        metrics::count_write(action, &outcome);
+        let (claim, _) = action.subject();
+        let news = match (action, &outcome) {
+            (Action::Create(_), Outcome::Exists(_)) => {
+                Some(("Tainted", format!("added {claim}: {}", claim.notes.reason)))
+            }
+            (Action::Delete { why, .. }, Outcome::Absent) => Some(("Released", format!("removed {claim}: {why}"))),
+            (_, Outcome::Refused(error) | Outcome::Unanswered(error)) => {
+                tracing::warn!(policy = claim.policy_name, rule = claim.name, "{error}");
+                None
+            }
+            _ => None,
+        };
+        if let Some((reason, note)) = news.map(|(reason, note)| (reason, super::one_line(&note))) {
+            tracing::info!(policy = claim.policy_name, rule = claim.name, "{note}");
+            self.context.recorder.normal(&statuses::reference(&claim.policy_name, &claim.policy_uid), reason, note);
+        }
+        self.engine.ledger.finish(action, outcome, Instant::now());
+    }
+}

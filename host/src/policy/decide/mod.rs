@@ -1,0 +1,279 @@
+//! Turns verdicts into writes. It does no I/O, and takes the time as an argument.
+//!
+//! For each policy, `moves` finds tainted hardware under new names, `admit` fits the matches into
+//! the budget, and `release` finds the rules that may go. Then `--max-rules` is shared out.
+
+mod admit;
+mod moves;
+mod release;
+mod slots;
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use self::admit::Candidate;
+use self::moves::Holders;
+pub(super) use self::release::Timers;
+use super::Policy;
+use super::engine::Surveyed;
+use super::fleet::Fleet;
+use super::gates::Gates;
+use super::ledger::{Entry, Ledger};
+use super::rule::{Claim, Placement, Target};
+use super::survey::Survey;
+use crate::api::{Mode, PolicyProblem};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    Create(Arc<Claim>),
+    Delete {
+        claim: Arc<Claim>,
+        uid: String,
+        why: &'static str,
+    },
+    /// Asks the server whether the rule exists.
+    Verify {
+        claim: Arc<Claim>,
+        uid: Option<String>,
+    },
+}
+
+impl Action {
+    pub fn subject(&self) -> (&Arc<Claim>, Option<&String>) {
+        match self {
+            Self::Create(claim) => (claim, None),
+            Self::Delete { claim, uid, .. } => (claim, Some(uid)),
+            Self::Verify { claim, uid } => (claim, uid.as_ref()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Decision {
+    /// The most urgent first. Any of them may be left for a later decision.
+    pub actions: Vec<Action>,
+    /// By policy name.
+    pub tallies: BTreeMap<String, Tally>,
+    /// When time alone will change the decision.
+    pub next: Option<Instant>,
+}
+
+/// Where one policy stands. Counts are of devices.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub in_scope: usize,
+    pub matched: usize,
+    pub tainted: usize,
+    pub unknown: usize,
+    pub budget: usize,
+    pub over_budget: usize,
+    /// What the budget or `--max-rules` leaves untainted.
+    pub held_back: Vec<Target>,
+    /// Whether `--max-rules` is among the causes.
+    pub is_capped: bool,
+    /// The gravest thing that keeps the policy from doing its job.
+    pub problem: Option<PolicyProblem>,
+    /// One unknown device, and why it is.
+    pub doubt: Option<String>,
+}
+
+impl Decision {
+    fn wake_at(&mut self, at: Instant) {
+        self.next = Some(self.next.map_or(at, |next| next.min(at)));
+    }
+
+    fn tally(&mut self, policy_name: &str) -> &mut Tally {
+        self.tallies.entry(policy_name.to_owned()).or_default()
+    }
+
+    /// Whether a request for this entry may be sent now.
+    fn is_free(&mut self, entry: &Entry, now: Instant) -> bool {
+        let Some(retry) = &entry.retry else { return !entry.is_in_flight };
+        if let Some(tally) = self.tallies.get_mut(&entry.claim.policy_name) {
+            tally.problem.get_or_insert_with(|| super::problem("WriteFailed", &retry.error));
+        }
+        if now < retry.at {
+            self.wake_at(retry.at);
+        }
+        !entry.is_in_flight && now >= retry.at
+    }
+
+    fn delete(&mut self, entry: &Entry, why: &'static str, now: Instant) {
+        if let Some(uid) = entry.uid.as_ref().filter(|_| !entry.is_deleting)
+            && self.is_free(entry, now)
+        {
+            self.actions.push(Action::Delete { claim: entry.claim.clone(), uid: uid.clone(), why });
+        }
+    }
+}
+
+/// One policy's part of a decision.
+struct Case<'a> {
+    policy: &'a Policy,
+    survey: &'a Survey,
+    fleet: &'a Fleet,
+    gates: &'a Gates,
+    now: Instant,
+    /// The policy's rules that exist or may.
+    rules: BTreeMap<&'a Target, Vec<(&'a Entry, &'a Placement)>>,
+    holders: OnceCell<Holders<'a>>,
+}
+
+impl<'a> Case<'a> {
+    fn all_rules(&self) -> impl Iterator<Item = (&'a Entry, &'a Placement)> {
+        self.rules.values().flatten().copied()
+    }
+
+    fn rules_on(&self, target: &Target) -> impl Iterator<Item = (&'a Entry, &'a Placement)> {
+        self.rules.get(target).into_iter().flatten().copied()
+    }
+
+    fn has_firm(&self, wanted: &Placement) -> bool {
+        self.rules_on(&wanted.target).any(|(entry, placement)| entry.is_firm() && placement == wanted)
+    }
+
+    /// An inspector's verdicts come settled.
+    fn delay(&self, delay: Duration) -> Duration {
+        if self.policy.names_plugin() { Duration::ZERO } else { delay }
+    }
+
+    fn problem(&self) -> Option<PolicyProblem> {
+        let class = || {
+            let why = self.fleet.classes.get(self.policy.spec.device_selector.device_class_name.as_ref()?).err()?;
+            Some(super::problem("ClassUnavailable", why))
+        };
+        let inspection = || {
+            let mut troubled =
+                self.survey.doubts.iter().filter_map(|(pool, doubt)| Some((pool, doubt.problem.as_ref()?)));
+            let (pool, first) = troubled.next()?;
+            let others = match troubled.count() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            // A node chooses the reason, and the API server would refuse a status with a malformed one.
+            let known =
+                ["PluginMissing", "PluginRefused", "ConfigRefused"].into_iter().find(|known| *known == first.reason);
+            Some(super::problem(
+                known.unwrap_or("PluginFailed"),
+                format!("in pool {}{others}: {}", pool.pool, first.message),
+            ))
+        };
+        let flaw = self.policy.flaw.as_ref().map(|flaw| flaw.problem.clone());
+        flaw.or_else(|| self.gates.closed_to(&self.policy.taint.effect)).or_else(class).or_else(inspection)
+    }
+}
+
+pub(super) fn decide<'a>(
+    policies: impl Iterator<Item = &'a Surveyed>,
+    fleet: &'a Fleet,
+    ledger: &'a Ledger,
+    timers: &mut Timers,
+    gates: &'a Gates,
+    now: Instant,
+) -> Decision {
+    let mut decision = Decision::default();
+    let mut entries: HashMap<&str, Vec<&Entry>> = HashMap::new();
+    for entry in ledger.entries().filter(|entry| entry.may_exist()) {
+        entries.entry(&entry.claim.policy_uid).or_default().push(entry);
+    }
+
+    let mut cases = Vec::new();
+    let mut candidates = Vec::new();
+    for Surveyed { policy, survey, .. } in policies {
+        let mut case = Case { policy, survey, fleet, gates, now, rules: BTreeMap::new(), holders: OnceCell::new() };
+        let mut edited = Vec::new();
+        for entry in entries.remove(policy.uid.as_str()).unwrap_or_default() {
+            match &entry.claim.placement {
+                Some(placement) => case.rules.entry(&placement.target).or_default().push((entry, placement)),
+                None => edited.push(entry),
+            }
+        }
+        let moves = case.moves();
+        let admitted = case.admit(&moves, &mut decision);
+        let awaited: HashSet<_> = admitted.iter().map(|candidate| candidate.placement.target.clone()).collect();
+        if policy.spec.mode == Mode::Enforce {
+            candidates.extend(admitted.into_iter().map(|candidate| (cases.len(), candidate)));
+        }
+        cases.push((case, moves, awaited, edited));
+    }
+
+    // Creates go first: a late taint does more harm than a late release.
+    candidates.sort_by_key(|(_, candidate)| candidate.since);
+    let mut room = Room::new(ledger, gates);
+    for (index, candidate) in candidates {
+        let case = &cases[index].0;
+        if room.create(case, &candidate, ledger, &mut decision) {
+            decision.actions.push(Action::Create(Arc::new(case.claim(candidate))));
+        }
+    }
+
+    for (case, moves, awaited, edited) in &cases {
+        case.release(moves, awaited, timers, &mut decision);
+        for entry in edited.iter().filter(|_| case.policy.spec.mode != Mode::Paused) {
+            decision.delete(entry, "it was edited by hand", now);
+        }
+    }
+    timers.end_round();
+    let mut orphans: Vec<_> = entries.into_values().flatten().collect();
+    orphans.sort_by_key(|entry| &entry.claim.name);
+    for entry in orphans {
+        decision.delete(entry, "its policy is gone", now);
+    }
+    verify(ledger, &mut decision, now);
+    decision
+}
+
+fn verify(ledger: &Ledger, decision: &mut Decision, now: Instant) {
+    for entry in ledger.entries().filter(|entry| !entry.is_in_flight) {
+        let is_same = |action: &Action| {
+            let (claim, uid) = action.subject();
+            claim.name == entry.claim.name && uid == entry.uid.as_ref()
+        };
+        match entry.verify_at {
+            Some(at) if now < at => decision.wake_at(at),
+            Some(_) if !decision.actions.iter().any(is_same) => {
+                decision.actions.push(Action::Verify { claim: entry.claim.clone(), uid: entry.uid.clone() });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// What `--max-rules` leaves.
+struct Room {
+    used: usize,
+    max: usize,
+}
+
+impl Room {
+    fn new(ledger: &Ledger, gates: &Gates) -> Self {
+        let names: HashSet<_> =
+            ledger.entries().filter(|entry| entry.may_exist()).map(|entry| &entry.claim.name).collect();
+        Self { used: names.len(), max: gates.limits.max_rules }
+    }
+
+    /// Whether the candidate's rule is to be sent now.
+    fn create(&mut self, case: &Case<'_>, candidate: &Candidate<'_>, ledger: &Ledger, decision: &mut Decision) -> bool {
+        if case.gates.closed_to(&candidate.placement.taint.effect).is_some() {
+            return false;
+        }
+        let is_resent =
+            case.rules_on(&candidate.placement.target).any(|(_, placement)| *placement == candidate.placement);
+        // New comes before old, so at the cap replacements take turns in one spare place.
+        if !is_resent && self.used >= self.max.saturating_add(candidate.is_replacement.into()) {
+            if !candidate.is_replacement {
+                let tally = decision.tally(&case.policy.name);
+                tally.over_budget += candidate.matched;
+                tally.held_back.push(candidate.placement.target.clone());
+                tally.is_capped = true;
+            }
+            return false;
+        }
+        self.used += usize::from(!is_resent);
+        // An edited or departing rule may still hold the name.
+        let name = candidate.placement.rule_name(&case.policy.name, &case.policy.uid);
+        ledger.named(&name).all(|entry| entry.uid.is_none() && decision.is_free(entry, case.now))
+    }
+}

@@ -1,0 +1,146 @@
+//! Finds the rules that may go. Whatever is in doubt stays.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use super::moves::Moves;
+use super::{Case, Decision};
+use crate::api::{Granularity, Mode, Verdict};
+use crate::devices::Device;
+use crate::policy::assess::Scope;
+use crate::policy::ledger::Entry;
+use crate::policy::rule::{Placement, Target};
+
+/// A ground for removing a rule, and how long it must hold first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ground {
+    delay: Duration,
+    why: &'static str,
+}
+
+impl Ground {
+    const fn at_once(why: &'static str) -> Self {
+        Self { delay: Duration::ZERO, why }
+    }
+}
+
+/// Since when each rule's ground has held, by rule name.
+#[derive(Default)]
+pub(crate) struct Timers {
+    previous: HashMap<String, (&'static str, Instant)>,
+    current: HashMap<String, (&'static str, Instant)>,
+}
+
+impl Timers {
+    fn due(&mut self, rule: &str, ground: Ground, now: Instant) -> Instant {
+        let since = self.previous.get(rule).filter(|(why, _)| *why == ground.why).map_or(now, |(_, since)| *since);
+        self.current.insert(rule.to_owned(), (ground.why, since));
+        since + ground.delay
+    }
+
+    pub(super) fn end_round(&mut self) {
+        self.previous = std::mem::take(&mut self.current);
+    }
+}
+
+impl Case<'_> {
+    /// `awaited` holds the targets for which a rule is about to be created.
+    pub(super) fn release(
+        &self,
+        moves: &Moves<'_>,
+        awaited: &HashSet<Target>,
+        timers: &mut Timers,
+        decision: &mut Decision,
+    ) {
+        for (entry, placement) in self.all_rules().filter(|(entry, _)| entry.uid.is_some()) {
+            let Some(ground) = self.ground(entry, placement, moves, awaited) else { continue };
+            let due = timers.due(&entry.claim.name, ground, self.now);
+            if self.now < due {
+                decision.wake_at(due);
+            } else if self.policy.spec.mode != Mode::Paused {
+                decision.delete(entry, ground.why, self.now);
+            }
+        }
+    }
+
+    fn ground(
+        &self,
+        entry: &Entry,
+        placement: &Placement,
+        moves: &Moves<'_>,
+        awaited: &HashSet<Target>,
+    ) -> Option<Ground> {
+        let target = &placement.target;
+        if self.policy.spec.mode == Mode::DryRun {
+            return Some(Ground::at_once("the policy is a dry run"));
+        }
+        if let Some(why) =
+            self.policy.excludes(&target.pool().driver, &target.pool().pool, target.device().map(|it| it.as_str()))
+        {
+            return Some(Ground::at_once(why));
+        }
+        if let Some(moved) = moves.get(entry.claim.name.as_str()) {
+            let has_arrived = moved.to.as_ref().is_none_or(|to| {
+                self.rules_on(&to.target).any(|(entry, there)| entry.is_firm() && there.identity == to.identity)
+            });
+            // The name may have passed to other bad hardware, whose own rule must come first.
+            return (has_arrived && !awaited.contains(target))
+                .then_some(Ground::at_once("its hardware has another name"));
+        }
+
+        let Some(pool) = self.fleet.pool(target.pool()) else {
+            let node = entry.claim.notes.node.as_deref();
+            return self.node_ground(node).or_else(|| node.is_none().then(|| self.forgotten("its pool is gone")));
+        };
+        let covered = pool.devices().filter(|(_, device)| target.device().is_none_or(|name| name == device.name()));
+        let mut covered = covered.peekable();
+        if covered.peek().is_none() || (target.device().is_none() && !pool.is_complete()) {
+            let gone = || pool.is_complete().then(|| self.forgotten("its device has left the pool"));
+            return self.node_ground(entry.claim.notes.node.as_deref()).or_else(gone);
+        }
+        // The rule goes when every device under it has a ground, after the longest of their delays.
+        covered.try_fold(Ground::at_once(""), |longest, (slice, device)| {
+            let assessment = self.fleet.assess(self.policy, pool, slice, device);
+            let ground = match (assessment.scope, assessment.reading.verdict) {
+                (Scope::Excluded, _) => Ground::at_once("it is out of scope"),
+                _ if self.is_superseded(placement, device) => Ground::at_once("another rule has replaced it"),
+                (Scope::Unselected, _) => self.unselected(),
+                (_, Verdict::Clear) => Ground { delay: self.delay(self.policy.clear_after), why: "it is clear" },
+                (_, Verdict::Unknown) => self.node_ground(device.node_name())?,
+                (_, Verdict::Match) => return None,
+            };
+            Some(longest.max(ground))
+        })
+    }
+
+    /// What can be told from a device's node alone.
+    fn node_ground(&self, node: Option<&str>) -> Option<Ground> {
+        if self.fleet.is_selected(self.policy, node) == Some(false) {
+            return Some(self.unselected());
+        }
+        self.fleet.node(node?).is_none().then(|| self.forgotten("its Node is gone"))
+    }
+
+    fn unselected(&self) -> Ground {
+        Ground { delay: self.gates.limits.relabel_grace, why: "nodeSelector leaves it out" }
+    }
+
+    fn forgotten(&self, why: &'static str) -> Ground {
+        Ground { delay: self.gates.limits.forget_after, why }
+    }
+
+    /// Whether a current match has put the device under another rule, which is the one now wanted.
+    fn is_superseded(&self, old: &Placement, device: &Device) -> bool {
+        let (pool, by_device) = (old.target.pool(), self.policy.spec.granularity == Granularity::Device);
+        let mut matches = self.survey.matches.get(pool).into_iter().flatten();
+        let Some(found) =
+            matches.find(|it| (!by_device || it.device == device.name()) && self.settles_at(it) <= self.now)
+        else {
+            return false;
+        };
+        Target::new(pool, by_device.then_some(&found.device)).is_some_and(|target| {
+            let wanted = Placement { target, identity: found.identity.clone(), taint: self.policy.taint.clone() };
+            wanted != *old && self.has_firm(&wanted)
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! The cluster's pools, nodes, classes and inspections, as the leader knows them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::judge::Classes;
+use super::views::{Inspection, Node};
+use crate::devices::{Device, Name, Slice, pools};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct PoolId {
+    pub driver: Name,
+    pub pool: Name,
+}
+
+impl PoolId {
+    pub fn of(slice: &Slice) -> Self {
+        Self { driver: slice.driver().into(), pool: slice.pool().into() }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    /// Of every generation.
+    all: Vec<Arc<Slice>>,
+    current: Vec<Arc<Slice>>,
+    is_complete: bool,
+}
+
+impl Pool {
+    /// The slices of the newest generation.
+    pub fn slices(&self) -> &[Arc<Slice>] {
+        &self.current
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    pub fn devices(&self) -> impl Iterator<Item = (&Arc<Slice>, &Device)> {
+        self.current.iter().flat_map(|slice| slice.devices().iter().map(move |device| (slice, device)))
+    }
+
+    pub fn device(&self, name: &str) -> Option<(&Arc<Slice>, &Device)> {
+        self.devices().find(|(_, device)| device.name() == name)
+    }
+
+    pub fn size(&self) -> usize {
+        self.current.iter().map(|slice| slice.devices().len()).sum()
+    }
+
+    /// The node that holds every device, if one does.
+    pub fn node(&self) -> Option<&str> {
+        let mut nodes = self.devices().map(|(_, device)| device.node_name());
+        let first = nodes.next()?;
+        first.filter(|_| nodes.all(|node| node == first))
+    }
+
+    fn nodes(&self) -> BTreeSet<String> {
+        let nodes: BTreeSet<_> = self.devices().filter_map(|(_, device)| device.node_name()).collect();
+        nodes.into_iter().map(str::to_owned).collect()
+    }
+
+    fn rebuild(&mut self) {
+        let newest = pools(self.all.iter().cloned()).pop();
+        self.current = newest.as_ref().map(|pool| pool.slices().to_vec()).unwrap_or_default();
+        // With a name that two devices bear, neither's verdict can stand for it. The scheduler shuns such a pool too.
+        let mut names = HashSet::new();
+        let is_unambiguous = self.devices().all(|(_, device)| names.insert(device.name()));
+        self.is_complete = is_unambiguous && newest.is_some_and(|pool| pool.is_complete());
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Fleet {
+    pub classes: Classes,
+    pub(super) nodes: HashMap<String, Arc<Node>>,
+    pub(super) inspections: HashMap<String, Arc<Inspection>>,
+    /// Verdicts reached in this process. For the slices that they cover, no node is asked.
+    pub(super) local: Inspection,
+    pools: HashMap<PoolId, Pool>,
+    pools_by_node: HashMap<String, Vec<PoolId>>,
+}
+
+impl Fleet {
+    pub fn pool(&self, id: &PoolId) -> Option<&Pool> {
+        self.pools.get(id)
+    }
+
+    pub fn pools(&self) -> impl Iterator<Item = (&PoolId, &Pool)> {
+        self.pools.iter()
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(name).map(|node| &**node)
+    }
+
+    pub(super) fn pools_on(&self, node: &str) -> &[PoolId] {
+        self.pools_by_node.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    /// The slices that no node's agent watches.
+    pub(super) fn nodeless_slices(&self) -> Vec<Arc<Slice>> {
+        let slices = self.pools.values().flat_map(Pool::slices);
+        let mut slices: Vec<_> = slices.filter(|slice| slice.node_name().is_none()).cloned().collect();
+        slices.sort_by(|a, b| a.name().cmp(b.name()));
+        slices
+    }
+
+    /// Replaces the slice of this name in its pool, or with `None` removes it.
+    pub(super) fn put_slice(&mut self, id: &PoolId, name: &str, slice: Option<Arc<Slice>>) {
+        let pool = self.pools.entry(id.clone()).or_default();
+        let before = pool.nodes();
+        pool.all.retain(|known| known.name() != name);
+        pool.all.extend(slice);
+        pool.rebuild();
+        let after = pool.nodes();
+        if pool.all.is_empty() {
+            self.pools.remove(id);
+        }
+        for node in after.difference(&before) {
+            self.pools_by_node.entry(node.clone()).or_default().push(id.clone());
+        }
+        for node in before.difference(&after) {
+            let pools = self.pools_by_node.entry(node.clone()).or_default();
+            pools.retain(|known| known != id);
+            if pools.is_empty() {
+                self.pools_by_node.remove(node);
+            }
+        }
+    }
+}

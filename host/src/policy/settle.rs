@@ -1,0 +1,70 @@
+//! Times `raiseAfter` and `clearAfter` for the policies that an inspector judges.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::Policy;
+use super::judge::Reading;
+use crate::api::Verdict;
+use crate::devices::{Device, DeviceId, Slice, Value};
+
+/// Other hardware under the same name starts afresh.
+type Hardware = (DeviceId, Option<Value>);
+
+struct Timer {
+    raw: Verdict,
+    since: Instant,
+    settled: Option<Reading>,
+}
+
+/// One policy's timers. A device keeps its settled verdict until the opposite one has lasted.
+#[derive(Default)]
+pub(super) struct Settler {
+    previous: HashMap<Hardware, Timer>,
+    current: HashMap<Hardware, Timer>,
+    due: Option<Instant>,
+}
+
+impl Settler {
+    /// Takes over a verdict that was published before a restart.
+    pub fn resume(&mut self, policy: &Policy, slice: &Slice, device: &Device, settled: Reading, now: Instant) {
+        let timer = Timer { raw: settled.verdict, since: now, settled: Some(settled) };
+        self.previous.insert(hardware(policy, slice, device), timer);
+    }
+
+    /// The verdict to publish, given a fresh reading.
+    pub fn settle(&mut self, policy: &Policy, slice: &Slice, device: &Device, raw: Reading, now: Instant) -> Reading {
+        let (delay, waiting) = match raw.verdict {
+            Verdict::Match => (policy.raise_after, "it matches, but not yet for raiseAfter"),
+            Verdict::Clear => (policy.clear_after, "it is clear, but not yet for clearAfter"),
+            Verdict::Unknown => return raw,
+        };
+        if policy.raise_after == Duration::ZERO && policy.clear_after == Duration::ZERO {
+            return raw;
+        }
+        let key = hardware(policy, slice, device);
+        let mut timer = self.previous.remove(&key).unwrap_or(Timer { raw: raw.verdict, since: now, settled: None });
+        if timer.raw != raw.verdict {
+            (timer.raw, timer.since) = (raw.verdict, now);
+        }
+        let due = timer.since + delay;
+        if now >= due || timer.settled.as_ref().is_some_and(|settled| settled.verdict == raw.verdict) {
+            timer.settled = Some(raw);
+        } else {
+            self.due = Some(self.due.map_or(due, |earlier| earlier.min(due)));
+        }
+        let settled = timer.settled.clone().unwrap_or(Reading { is_settling: true, ..Reading::unknown(waiting) });
+        self.current.insert(key, timer);
+        settled
+    }
+
+    /// Forgets the devices that had no verdict in this round, and says when the next delay ends.
+    pub fn end_round(&mut self) -> Option<Instant> {
+        self.previous = std::mem::take(&mut self.current);
+        self.due.take()
+    }
+}
+
+fn hardware(policy: &Policy, slice: &Slice, device: &Device) -> Hardware {
+    (slice.device_id(device), policy.spec.identity.as_ref().and_then(|name| slice.attribute(device, name)).cloned())
+}
