@@ -8,8 +8,9 @@ COMPONENTIZE_PY := .venv/bin/componentize-py --wit-path ../../wit --world select
 
 examples: $(PYTHON_EXAMPLE)/wrong-driver.wasm $(JS_EXAMPLE)/denylist.wasm
 
+# Cargo builds the binary only with its own tests, so those are named too.
 test-examples: tools lint-examples examples ## Lint, build and run the Python and JavaScript plugins
-	$(CARGO) test $(PACKAGES) -- --ignored sdk::examples
+	$(CARGO) test $(PACKAGES) --test cli --test cluster -- --ignored sdk::examples
 
 lint-examples: $(PYTHON_EXAMPLE)/.venv/installed $(JS_EXAMPLE)/node_modules/.package-lock.json
 	cd $(PYTHON_EXAMPLE) && rm -rf generated && $(COMPONENTIZE_PY) bindings generated
