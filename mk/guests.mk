@@ -4,7 +4,6 @@
 WASM := wasm32-unknown-unknown
 GUEST_TARGET := $(CURDIR)/target/guest
 GUEST_CARGO := env PATH="$(TOOLS):$(PATH)" CARGO_TARGET_DIR="$(GUEST_TARGET)" cargo
-GUEST_WORKSPACES := $(wildcard plugins/Cargo.toml tests/guests/Cargo.toml)
 
 # The crates in the folder $(1), or those of them that PLUGINS names. `common` is a library.
 guests-in = $(filter-out common,$(filter $(or $(PLUGINS),%),$(patsubst $(1)/%/Cargo.toml,%,$(wildcard $(1)/*/Cargo.toml))))
@@ -39,7 +38,8 @@ lint-guests: tools
 	$(GUEST_CARGO) clippy --locked -p lazaret-sdk --all-targets -- -D warnings
 	$(GUEST_CARGO) clippy --locked -p lazaret-sdk --release --target $(WASM) -- -D warnings
 	$(GUEST_CARGO) clippy --locked --manifest-path plugins/Cargo.toml --all-targets -- -D warnings
-	set -e; for manifest in $(GUEST_WORKSPACES); do \
-		(cd $$(dirname $$manifest) && $(GUEST_CARGO) fmt --check); \
-		$(GUEST_CARGO) clippy --locked --manifest-path $$manifest --workspace --exclude componentize --release --target $(WASM) -- -D warnings; \
-	done
+	$(GUEST_CARGO) clippy --locked --manifest-path plugins/Cargo.toml --workspace --exclude componentize --release --target $(WASM) -- -D warnings
+	$(GUEST_CARGO) clippy --locked --manifest-path tests/guests/Cargo.toml --release --target $(WASM) -- -D warnings
+	cd plugins && $(GUEST_CARGO) fmt --check
+	cd tests/guests && $(GUEST_CARGO) fmt --check
+	$(TOOLS)/rustfmt --check --edition 2024 tests/cluster/sdk/every_hook.rs
