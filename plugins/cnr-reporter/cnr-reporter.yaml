@@ -11,10 +11,10 @@ grants:
     conditions: ["*"]
     taints: [node.katalyst.kubewharf.io/*]
     fields: [spec.nodeResourceProperties, status]
-    # These lists are shared with Katalyst's own components, item by item.
+    # These lists are shared with Katalyst's own components, item by item. The zones are not:
+    # once Katalyst's agent writes its own, which know of pods, Lazaret stops.
     listKeys:
       spec.nodeResourceProperties: [propertyName]
       spec.taints: [qosLevel]
       status.resources.resourcePackages: [packageName]
       status.resources.resourcePools: [poolName]
-      status.topologyZone: [type, name]

@@ -132,6 +132,7 @@ impl Follower {
         self.manager.edit(|board, now| {
             gone.iter().for_each(|(name, _)| board.remove(name, now));
             board.expect_only(expected);
+            board.retire(self.leaving.keys().cloned().collect());
         });
         self.leaving.values().min().and_then(|since| since.checked_add(linger))
     }

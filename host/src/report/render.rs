@@ -9,6 +9,9 @@ use super::merge::{Appointment, Pool};
 use super::object::{Claims, Refusal};
 use super::{Kind, Rejection};
 
+/// Far more than anyone reads, and few enough to sort on every pass.
+const MAX_REJECTIONS: usize = 1000;
+
 /// Returns the claims that the grant allows. What it does not, and what the reporter rejects, goes to `warnings`.
 pub(super) async fn render(
     appointment: &Appointment,
@@ -27,6 +30,7 @@ pub(super) async fn render(
         rendering
             .rejected
             .iter()
+            .take(MAX_REJECTIONS)
             .map(|Rejection { source, field, reason }| format!("{kind}: {field} from {source} is left out: {reason}")),
     );
     warnings.extend(refusals.iter().map(|refusal| explain(&kind, pool, refusal)));

@@ -29,7 +29,6 @@ impl Plugin for CnrReporter {
             "spec.taints": ["qosLevel"],
             "status.resources.resourcePackages": ["packageName"],
             "status.resources.resourcePools": ["poolName"],
-            "status.topologyZone": ["type", "name"],
         });
         json!({"write": [write]})
     }

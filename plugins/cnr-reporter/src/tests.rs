@@ -65,6 +65,14 @@ fn zones_fuse_at_every_depth_and_their_lists_are_sorted() {
 }
 
 #[test]
+fn zones_that_nest_too_deeply_are_cut_off() {
+    let deep = (0..60).fold(json!(null), |children, _| json!([{"type": "T", "name": "n", "children": children}]));
+    let (object, rejected) = render(Status, "TopologyZone", deep, json!(null));
+    assert_eq!(object.to_string().matches('[').count(), 15);
+    assert!(matches!(&rejected[..], [reason] if reason.ends_with("lists may nest 16 deep")), "{rejected:?}");
+}
+
+#[test]
 fn a_taint_is_known_by_key_level_and_effect() {
     let taint = |key, level, value| json!({"key": key, "qosLevel": level, "effect": "NoSchedule", "value": value});
     let b = json!([taint("z", "shared_cores", "b"), taint("k", "shared_cores", "b")]);

@@ -98,9 +98,12 @@ impl Merger<'_> {
                 for item in items {
                     let identity = list.identity(&item);
                     let path = format!("{path}[{}]", identity.join(" "));
-                    let index = identities.iter().position(|known| *known == identity).unwrap_or_else(|| {
-                        let place =
-                            if list.is_sorted { identities.partition_point(|it| *it < identity) } else { merged.len() };
+                    let found = if list.is_sorted {
+                        identities.binary_search(&identity)
+                    } else {
+                        identities.iter().position(|known| *known == identity).ok_or(identities.len())
+                    };
+                    let index = found.unwrap_or_else(|place| {
                         identities.insert(place, identity);
                         merged.insert(place, Json::Null);
                         place

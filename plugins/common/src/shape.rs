@@ -4,6 +4,9 @@ use lazaret_sdk::{Json, Quantity, json};
 
 use crate::time;
 
+/// One value that is too deep for the agent to parse would take the whole rendering with it.
+const MAX_DEPTH: usize = 16;
+
 pub enum Shape {
     Text,
     /// Text that passes a test, and what the test asks for.
@@ -150,6 +153,9 @@ impl Shape {
                 cleaned
             }
             (Self::Map(..) | Self::Struct(_), _) => return Err(expected("an object")),
+            (Self::Keyed(_), _) if path.matches('[').count() >= MAX_DEPTH => {
+                return Err(format!("{path}: lists may nest {MAX_DEPTH} deep"));
+            }
             (Self::List(shape) | Self::Keyed(Keyed { item: shape, .. }), Json::Array(items)) => {
                 let mut cleaned = Vec::new();
                 for (index, item) in items.into_iter().enumerate() {

@@ -36,7 +36,7 @@ impl Job {
 pub(super) struct Conversion {
     /// The converter's name, and what it returned.
     pub result: Option<(String, Vec<Content>)>,
-    /// The content flows as it is, because there was no converter when it came.
+    /// The content flows as it is, because no converter was there, or none worked.
     pub was_direct: bool,
     pub failure: Option<Failure>,
     pub is_running: bool,
@@ -55,6 +55,10 @@ impl Conversion {
         });
         let starts = is_due && !self.is_running;
         self.is_running |= starts;
+        // One converter is not blamed for another's failure. What flowed meanwhile goes on flowing.
+        if starts && self.last.as_ref().is_some_and(|(last, _)| last.converter != job.converter) {
+            self.was_direct |= self.failure.take().is_some();
+        }
         starts.then_some(job)
     }
 

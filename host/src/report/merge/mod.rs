@@ -86,6 +86,11 @@ impl Board {
         self.expected = Awaited { plugins, ..Awaited::default() };
     }
 
+    /// Names the converters and reporters that should give way to any other.
+    pub fn retire(&mut self, names: BTreeSet<String>) {
+        self.registry.retired = names;
+    }
+
     /// Returns whether anything changed.
     pub fn push(
         &mut self,

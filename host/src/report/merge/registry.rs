@@ -1,6 +1,7 @@
 //! Which converter and which reporter has each kind.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::report::grant::KindGrant;
@@ -43,15 +44,17 @@ pub(crate) struct Appointment {
 pub(super) struct Registry {
     pub converters: BTreeMap<String, Arc<RegisteredConverter>>,
     pub reporters: BTreeMap<String, Arc<RegisteredReporter>>,
+    /// Plugins that are gone, and hold their kinds only until another takes them.
+    pub retired: BTreeSet<String>,
 }
 
 impl Registry {
     pub fn elect_converters(&self, warnings: &mut Vec<String>) -> BTreeMap<Kind, Arc<RegisteredConverter>> {
         let mut winners = BTreeMap::new();
-        for converter in strongest_first(&self.converters) {
+        for converter in strongest_first(&self.converters, &self.retired) {
             for kind in &converter.kinds {
                 let winner = winners.entry(kind.clone()).or_insert_with(|| converter.clone());
-                if winner.name != converter.name {
+                if winner.name != converter.name && !self.retired.contains(&converter.name) {
                     warnings
                         .push(format!("{kind}: converter {} is not used: {} outranks it", converter.name, winner.name));
                 }
@@ -63,7 +66,7 @@ impl Registry {
     /// A reporter with no grant for a kind does not stand, so it cannot displace one that works.
     pub fn elect_reporters(&self, warnings: &mut Vec<String>) -> BTreeMap<ObjectKind, Appointment> {
         let mut winners = BTreeMap::new();
-        for reporter in strongest_first(&self.reporters) {
+        for reporter in strongest_first(&self.reporters, &self.retired) {
             let name = &reporter.name;
             let grants: Vec<_> = reporter.kinds.iter().filter_map(|kind| reporter.grant.for_kind(kind)).collect();
             if grants.is_empty() {
@@ -74,7 +77,7 @@ impl Registry {
                 let kind = grant.kind();
                 let appoint = || Appointment { reporter: reporter.clone(), grant: grant.clone() };
                 let winner = &winners.entry(object_kind(&kind)).or_insert_with(appoint).reporter.name;
-                if winner != name {
+                if winner != name && !self.retired.contains(name) {
                     warnings.push(format!("{kind}: reporter {name} is not used: {winner} outranks it"));
                 }
             }
@@ -84,10 +87,11 @@ impl Registry {
 }
 
 /// The higher priority first, then the later name.
-fn strongest_first<Hook: ?Sized, Grant>(
-    registered: &BTreeMap<String, Arc<Registered<Hook, Grant>>>,
-) -> Vec<&Arc<Registered<Hook, Grant>>> {
+fn strongest_first<'a, Hook: ?Sized, Grant>(
+    registered: &'a BTreeMap<String, Arc<Registered<Hook, Grant>>>,
+    retired: &BTreeSet<String>,
+) -> Vec<&'a Arc<Registered<Hook, Grant>>> {
     let mut sorted: Vec<_> = registered.values().collect();
-    sorted.sort_by(|a, b| (b.priority, &b.name).cmp(&(a.priority, &a.name)));
+    sorted.sort_by_key(|&hook| (retired.contains(&hook.name), Reverse((hook.priority, &hook.name))));
     sorted
 }

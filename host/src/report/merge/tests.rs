@@ -178,6 +178,10 @@ async fn content_is_converted_once_by_the_strongest_converter() {
     assert!(has_warning(&merged, "converter earlier is not used: later outranks it") && has_warning(&merged, "weak"));
     assert!(has_warning(&merged, "v1 B: no reporter writes this kind, which is reported by s"));
     assert_eq!(Vec::from_iter(&merged.pools[&kind("B")].contributors), ["converter/later", "source/s"]);
+
+    board.retire(["later".into()].into());
+    let merged = settle(&mut board, 1).await;
+    assert!(fields(&merged) == ["X s 1"] && !has_warning(&merged, "later"));
 }
 
 #[tokio::test]
@@ -209,6 +213,10 @@ async fn a_failing_converter_keeps_its_result_for_the_grace_period_and_then_stan
     assert_eq!(fields(&merged), ["B t 2", "B s 1"]);
     assert!(merged.jobs.is_empty() && has_warning(&merged, "converter m fails on source s: bad input"));
     assert_eq!(fields(&settle(&mut board, 310).await), ["A s bad", "B t 2"]);
+
+    add_mover(&mut board, "next", 0, ("A", "B"), None);
+    let merged = board.merge(at(311));
+    assert!(fields(&merged) == ["A s bad", "B t 2"] && !has_warning(&merged, "fails"));
 }
 
 #[tokio::test]

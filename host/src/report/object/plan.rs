@@ -155,7 +155,7 @@ fn edit_list(items: &[Value], changes: &[(&Key, Option<&Value>)]) -> Vec<Value> 
     let is_ours = |item: &Value| changes.iter().any(|(key, _)| key.identifies(item));
     let wanted: Vec<_> = changes.iter().filter_map(|&(_, value)| value).collect();
     let ours: Vec<_> = items.iter().filter(|item| is_ours(item)).collect();
-    if ours.len() == wanted.len() && wanted.iter().all(|item| ours.contains(item)) {
+    if ours.len() == wanted.len() && wanted.iter().all(|item| ours.iter().any(|stored| is_same_item(stored, item))) {
         return items.to_vec();
     }
     let mut wanted = wanted.into_iter();
@@ -163,6 +163,14 @@ fn edit_list(items: &[Value], changes: &[(&Key, Option<&Value>)]) -> Vec<Value> 
         items.iter().filter_map(|item| if is_ours(item) { wanted.next() } else { Some(item) }).cloned().collect();
     edited.extend(wanted.cloned());
     edited
+}
+
+/// The API server adds null times to a Node's condition, and drops a taint's empty value.
+fn is_same_item(a: &Value, b: &Value) -> bool {
+    fn members(item: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        item.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "")
+    }
+    members(a).count() == members(b).count() && members(a).all(|(name, value)| b[name] == *value)
 }
 
 fn annotate(object: &mut Value, record: &Record) {
