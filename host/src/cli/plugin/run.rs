@@ -69,7 +69,7 @@ struct Row {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     // What plugins log, and the host's warnings about files. Their states are reported below.
-    let filter = EnvFilter::try_from_default_env()
+    let filter = EnvFilter::try_from_env("LAZARET_LOG")
         .unwrap_or_else(|_| "warn,lazaret::plugin::guest=debug,lazaret::plugin::slot=off".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     let _ = log.without_time().with_target(false).with_ansi(false).try_init();
