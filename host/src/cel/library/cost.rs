@@ -1,6 +1,6 @@
 //! The formulas by which Kubernetes charges for calls.
 
-use super::{Run, Value};
+use super::{Run, Value, compare};
 
 /// Of a call that makes a list, besides its elements.
 pub(super) const NEW_LIST: u64 = 11;
@@ -10,6 +10,8 @@ pub(super) const NEW_LIST: u64 = 11;
 pub(super) fn size<'a>(run: &mut Run<'a>, mut value: Value<'a>) -> u64 {
     while let Value::Optional(Some(content)) = value {
         value = *content;
+        // A call counts the text of its arguments as work, but not the text within them. Running out fails the call.
+        _ = run.work(compare::scanning_steps(value) * 4);
     }
     (match value {
         Value::Str(text) if text.is_ascii() => text.len(),

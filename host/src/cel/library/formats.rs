@@ -44,7 +44,7 @@ formats! {
 }
 
 const NAME: &str = "must consist of letters, digits, '-', '_' and '.', with a letter or digit at each end";
-const LABEL: &str = "must consist of lower case letters, digits and '-', with a letter or digit at each end";
+const LABEL: &str = "must be a lowercase RFC 1123 label: letters, digits and '-', with no '-' at either end";
 
 fn named(name: &str) -> Option<Value<'static>> {
     FORMATS.iter().find(|format| format.name == name).map(Format)
@@ -95,13 +95,13 @@ fn label(text: &str) -> Problems {
 
 fn lettered_label(text: &str) -> Problems {
     let valid = text::is_lower_case_word(text) && leading_digits(text).0.is_empty();
-    failing([short(text), (valid, "must be a DNS label that starts with a letter")])
+    failing([short(text), (valid, "must be a DNS-1035 label, which starts with a letter")])
 }
 
 fn subdomain(text: &str) -> Problems {
     failing([
         (text.len() <= 253, "must be no more than 253 characters"),
-        (has_labels(text), "must consist of lower case DNS labels with dots between them"),
+        (has_labels(text), "must be a lowercase RFC 1123 subdomain: labels with dots between them"),
     ])
 }
 

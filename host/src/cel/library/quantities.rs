@@ -32,7 +32,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(Double(amount(run, arguments[0])?.approximate()))
     }),
     method("add", ARITHMETIC, |run, arguments| combine(run, arguments, Quantity::checked_add)),
-    method("sub", ARITHMETIC, |run, arguments| combine(run, arguments, Quantity::checked_sub)),
+    method("sub", ARITHMETIC, |run, arguments| combine(run, arguments, subtract)),
     method("isLessThan", COMPARISON, |run, arguments| Ok(Bool(order(run, arguments)?.is_lt()))),
     method("isGreaterThan", COMPARISON, |run, arguments| Ok(Bool(order(run, arguments)?.is_gt()))),
     method("compareTo", "quantity quantity -> int; semver semver -> int", |run, arguments| {
@@ -63,6 +63,12 @@ fn order<'a>(run: &mut Run<'a>, arguments: &[Value<'a>]) -> Outcome<'a, Ordering
         run.widened.insert(address(left));
     }
     Ok(left.cmp(&right))
+}
+
+/// Kubernetes negates the least int to itself, and so adds it while the result stays in 64 bits.
+fn subtract(left: &Quantity, right: &Quantity) -> Option<Quantity> {
+    let wrapped = left.checked_add(right).filter(|sum| right.as_integer() == Some(i64::MIN) && !sum.is_wide());
+    wrapped.or_else(|| left.checked_sub(right))
 }
 
 fn combine<'a>(

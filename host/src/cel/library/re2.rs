@@ -11,6 +11,8 @@ pub(super) const TOO_LARGE: &str = "it is too large";
 const BAD_ESCAPE: &str = "invalid escape sequence";
 const BAD_CLASS: &str = "invalid character class";
 
+/// Only a pattern that is put together at run time can be this long.
+const MAX_BYTES: usize = 64 << 10;
 /// Go's limit on a count, and on the product of nested counts.
 const MAX_COPIES: u32 = 1000;
 /// The engine's compiler recurses, and may have to run deep within an evaluation.
@@ -41,6 +43,9 @@ type Parsing<T> = Result<T, &'static str>;
 
 /// Gives the tree and its size with repetitions written out. The work is taken from `budget`.
 pub(super) fn parse(pattern: &str, budget: &mut usize) -> Parsing<(Hir, usize)> {
+    if pattern.len() > MAX_BYTES {
+        return Err(TOO_LARGE);
+    }
     let mut parser = Parser { rest: pattern, flags: Flags::default(), budget };
     let whole = parser.alternation(0)?;
     if parser.rest.is_empty() { Ok((whole.tree, whole.size)) } else { Err("unexpected )") }

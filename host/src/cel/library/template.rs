@@ -2,7 +2,7 @@
 
 use super::Value::{Bool, Bytes, Double, Duration, Int, List, Null, Str, Timestamp, Type, Uint};
 use super::convert::{split_exponent, to_text};
-use super::{Function, Outcome, Role, Run, Value, cost, leading_digits, method, strings};
+use super::{Function, Outcome, Role, Run, Value, compare, cost, leading_digits, method, strings};
 use crate::cel::types::Kind;
 use crate::cel::value::Fault;
 
@@ -95,6 +95,7 @@ fn append<'a>(run: &mut Run<'a>, output: &mut String, text: &str) -> Outcome<'a,
 }
 
 fn print<'a>(run: &mut Run<'a>, Clause { verb, precision }: Clause, value: Value<'a>) -> Outcome<'a, String> {
+    run.work(compare::scanning_steps(value) * 128)?;
     let hex = |bytes: &[u8]| bytes.iter().map(|byte| integer(verb, (*byte).into(), 2)).collect();
     Ok(match (verb, value) {
         ('s', _) => plain(run, value)?,
@@ -173,7 +174,7 @@ fn plain<'a>(run: &mut Run<'a>, value: Value<'a>) -> Outcome<'a, String> {
 /// A value within a list or map, which looks more like its literal.
 fn member<'a>(run: &mut Run<'a>, value: Value<'a>) -> Outcome<'a, String> {
     let text = run.descend(|run| plain(run, value))?;
-    run.work(4 * STEPS + text.len())?;
+    run.work(4 * (STEPS + text.len()))?;
     let quoted = || strings::quote(&text, escape_unprintable);
     Ok(match value {
         Double(number) if number.is_finite() => format!("{number:.6}"),

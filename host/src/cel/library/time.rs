@@ -209,7 +209,7 @@ pub(super) fn parse_duration(text: &str) -> Option<i64> {
         let number = |digits: &str| if digits.is_empty() { Some(0) } else { digits.parse::<u64>().ok() };
         let fraction = &fraction[..fraction.len().min(18)];
         let part = number(fraction)? as f64 * (unit as f64 / 10_u64.pow(fraction.len() as u32) as f64);
-        total = Some(total.unwrap_or(0) + i128::from(number(whole)?) * i128::from(unit) + part as i128);
+        total = Some((i128::from(number(whole)?) * i128::from(unit) + part as i128).checked_add(total.unwrap_or(0))?);
     }
     (if text.starts_with('-') { -total? } else { total? }).try_into().ok()
 }

@@ -15,16 +15,18 @@ const IN_FRAGMENT: &str = "$&+,/:;=?@!()*";
 /// What is left as it was written, if nothing else needs escaping.
 const TOLERATED: &str = "!$&'()*+,;=:@[]%";
 
+const STEPS_PER_BYTE: usize = 16;
+
 pub(super) const FUNCTIONS: &[Function] = &[
     function("url", "string -> url", |run, arguments| {
-        let text = arguments[0].text()?;
+        let text = readable(run, arguments[0])?;
         match Parsed::with_fragment(text).filter(|_| is_valid(text)) {
             Some(parsed) => parsed.keep(run),
             None => Err(run.malformed(text, "an absolute URL or path")),
         }
     })
     .costing(cost::scan),
-    function("isURL", "string -> bool", |_, arguments| Ok(Bool(is_valid(arguments[0].text()?)))),
+    function("isURL", "string -> bool", |run, arguments| Ok(Bool(is_valid(readable(run, arguments[0])?)))),
     method("getScheme", "url -> string", |_, arguments| Ok(Str(url(arguments[0])?.scheme))),
     method("getHost", "url -> string", |_, arguments| Ok(Str(url(arguments[0])?.host))),
     method("getHostname", "url -> string", |_, arguments| Ok(Str(url(arguments[0])?.hostname))),
@@ -53,6 +55,13 @@ impl Url<'_> {
 
 fn url(value: Value<'_>) -> Outcome<'_, &Url<'_>> {
     if let Value::Url(url) = value { Ok(url) } else { Err(Fault::Overload) }
+}
+
+/// The text, if there are steps left to read it.
+fn readable<'a>(run: &mut Run<'a>, value: Value<'a>) -> Outcome<'a, &'a str> {
+    let text = value.text()?;
+    run.work(text.len() * STEPS_PER_BYTE)?;
+    Ok(text)
 }
 
 /// Whether `text` could be the target of an HTTP request, in which `#` is an ordinary character.
@@ -208,8 +217,7 @@ fn tidy(text: &str, punctuation: &str) -> Option<String> {
 
 /// Malformed pairs are left out.
 fn query<'a>(run: &mut Run<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let query = url(arguments[0])?.query;
-    run.work(query.len() * 16)?;
+    let query = readable(run, Str(url(arguments[0])?.query))?;
     let decode = |text: &str| Some(String::from_utf8_lossy(&unescape(&text.replace('+', " "))?).into_owned());
     let mut lists: BTreeMap<&str, Vec<Value<'a>>> = BTreeMap::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {

@@ -75,6 +75,14 @@ fn what_doubles_with_each_step_runs_into_a_limit() {
 }
 
 #[test]
+fn cheap_calls_on_a_long_text_run_into_the_step_limit() {
+    let repeated = |call| chain("device.driver", "X + X", 14, &format!("lists.range(20000).all(n, {call})"));
+    let calls =
+        ["size(X) > 0", "!isURL(X)", "optional.of('') != optional.of(X)", "'%x'.format([X]) != ''", "!(X in ['a'])"];
+    assert_answers(calls.map(|call| (repeated(call), "step limit")));
+}
+
+#[test]
 fn a_limit_is_not_absorbed_as_other_errors_are() {
     assert_answers([
         ("lists.range(9223372036854775807) == [] || true".to_owned(), "cost limit"),

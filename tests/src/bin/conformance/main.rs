@@ -45,6 +45,7 @@ fn main() -> Result<()> {
     let peer = Peer { program: program.clone(), samples: devices.into_values().collect() };
     let slices = peer.samples.iter().map(slice_of).collect::<Result<Vec<_>>>()?;
 
+    println!("Generating {count} expressions and comparing the answers. 10,000 take a few minutes.");
     let mut expressions = generated(&peer, seed.parse()?, count.parse()?)?;
     expressions.extend(corners());
     let mut results = BTreeMap::<_, usize>::new();
