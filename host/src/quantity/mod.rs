@@ -17,7 +17,8 @@ const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 /// An exact amount: `units` times ten to the power of `exponent`.
 ///
-/// Equality, order and hash go by value, so `1k` equals `1000`. See [`Quantity::spelling`].
+/// Equality, order and hash go by value, so `1k` equals `1000`. Do not intern by it: `1000m` equals `1`,
+/// but only one of them is an integer to [`Quantity::as_integer`].
 #[derive(Clone, Copy, Default)]
 #[repr(Rust, packed(8))]
 pub(crate) struct Quantity {
@@ -56,12 +57,6 @@ impl Quantity {
     /// -1, 0 or 1.
     pub(crate) fn sign(&self) -> i64 {
         self.units.signum() as i64
-    }
-
-    /// Equal only for quantities that nothing can tell apart. Intern and cache by this: `1000m`
-    /// equals `1`, but CEL's `isInteger` answers differently for them.
-    pub(crate) fn spelling(&self) -> impl Copy + Eq + Hash + use<> {
-        (self.units, self.exponent, self.format, self.wide)
     }
 
     /// The amount, rounded away from zero and saturating.

@@ -61,7 +61,7 @@ fn being_an_integer_depends_on_spelling() {
     for text in ["1000m", "1.5Gi", "1Ei", "100E"] {
         assert_eq!(quantity(text).as_integer(), None, "{text}");
     }
-    assert!(quantity("1000m") == quantity("1") && quantity("1000m").spelling() != quantity("1").spelling());
+    assert_eq!(quantity("1000m"), quantity("1"));
 }
 
 #[test]
