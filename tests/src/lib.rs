@@ -6,6 +6,8 @@
 mod agent;
 mod cluster;
 mod control_plane;
+pub mod fleet;
+pub mod measure;
 pub mod objects;
 pub mod paths;
 mod process;

@@ -1,0 +1,103 @@
+//! From sending a slice's change to seeing its rule in a watch, in turn with bare creates of a rule.
+
+use std::time::{Duration, Instant};
+
+use futures::{AsyncBufReadExt, StreamExt};
+use http::Method;
+use lazaret_tests::measure::{Flags, format_seconds, median};
+use lazaret_tests::objects::{self, POLICIES, RULES, SLICES};
+use lazaret_tests::{Agent, Cluster, fleet};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const NODE: &str = "node";
+const DEADLINE: Duration = Duration::from_secs(60);
+/// Longer than a node and the leader wait between writes, so that each sample finds all at rest.
+const PAUSE: Duration = Duration::from_millis(600);
+
+pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
+    let runs = count(&mut flags, "--runs", 41)?;
+    flags.finish()?;
+    heading("From a slice's change to its rule");
+    let cluster = cluster().await;
+    add_node(&cluster, NODE).await;
+    let leader = Agent::run(&cluster.kubeconfig(), CONTROLLER).await;
+    let mut agent = Agent::new(&cluster.kubeconfig(), &["--role", "node", "--node", NODE]);
+    install_one_attribute(&agent, "{}");
+    agent.start();
+
+    for (judge, selector) in [("cel", objects::is_faulty()), ("plugin", bad_firmware())] {
+        cluster.apply(&fleet::policy(judge, selector)).await;
+        until_judged(&leader, fleet::GPUS_PER_NODE, 0).await;
+        measure(&cluster, NODE, runs).await.show(&format!("Judged by {judge}"));
+        cluster.delete(POLICIES, judge).await;
+        until_judged(&leader, 0, 0).await;
+    }
+    show_load();
+    Ok(())
+}
+
+/// Medians, in seconds.
+pub struct Latency {
+    bare_create: f64,
+    slice_write: f64,
+    /// The slice's own write is part of it.
+    to_rule: f64,
+}
+
+impl Latency {
+    pub fn show(&self, what: &str) {
+        let ratio = self.to_rule / self.bare_create;
+        let [to_rule, slice, bare] = [self.to_rule, self.slice_write, self.bare_create].map(format_seconds);
+        show(what, against(format!("{to_rule}, {ratio:.1}x"), "4x", ratio <= 4.0));
+        show("  the slice's own write, and a bare create", format!("{slice}, {bare}"));
+    }
+}
+
+/// Exactly one policy must taint a faulty device of `node`, which must have no rule yet.
+pub async fn measure(cluster: &Cluster, node: &str, runs: usize) -> Latency {
+    let watch = format!("{RULES}?watch=true&resourceVersion=0&labelSelector=lazaret.dev%2Fnode%3D{node}");
+    let events = cluster.client().request_stream(http::Request::get(watch).body(Vec::new()).unwrap()).await.unwrap();
+    let mut events = std::pin::pin!(events.lines());
+    let mut until = async |kind: &str| {
+        let line = tokio::time::timeout(DEADLINE, events.next()).await.expect("the rule changes in time");
+        let seen = Instant::now();
+        let event: Value = serde_json::from_str(&line.expect("the watch lasts").unwrap()).unwrap();
+        assert_eq!((&event["type"], objects::target(&event["object"])), (&json!(kind), format!("{node}/gpu-0")));
+        seen
+    };
+    // Bodies are made beforehand and answers left unparsed, to keep this program's own work out.
+    let send = async |method: Method, path: &str, body: String| {
+        let request = http::Request::builder().method(method).uri(path).header("content-type", "application/json");
+        let start = Instant::now();
+        cluster.client().request_text(request.body(body.into_bytes()).unwrap()).await.unwrap();
+        (start, start.elapsed())
+    };
+    let change = async |faulty: bool| {
+        let mut slice = cluster.get(SLICES, node).await.unwrap();
+        slice["spec"]["devices"][0] = fleet::gpu(node, 0, faulty);
+        tokio::time::sleep(PAUSE).await;
+        send(Method::PUT, &format!("{SLICES}/{node}"), slice.to_string()).await
+    };
+    let bare = json!({
+        "apiVersion": "resource.k8s.io/v1alpha3", "kind": "DeviceTaintRule", "metadata": {"name": "bare"},
+        "spec": {
+            "deviceSelector": {"driver": objects::DRIVER, "pool": "elsewhere", "device": "gpu-0"},
+            "taint": {"key": "example.com/bare", "effect": "NoSchedule"},
+        },
+    });
+
+    let mut samples = Vec::new();
+    for _ in 0..runs {
+        tokio::time::sleep(PAUSE).await;
+        let (_, bare_create) = send(Method::POST, RULES, bare.to_string()).await;
+        cluster.delete(RULES, "bare").await;
+        let ((start, slice_write), seen) = tokio::join!(change(true), until("ADDED"));
+        samples.push([bare_create, slice_write, seen - start]);
+        tokio::join!(change(false), until("DELETED"));
+    }
+    let [bare_create, slice_write, to_rule] =
+        [0, 1, 2].map(|column| median(samples.iter().map(|sample| sample[column].as_secs_f64())));
+    Latency { bare_create, slice_write, to_rule }
+}

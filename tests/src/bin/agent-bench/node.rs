@@ -1,0 +1,113 @@
+//! A node agent with five plugins: at rest, replacing each plugin, and restarting.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use lazaret_tests::fleet::{self, GPUS_PER_NODE, PLUGINS};
+use lazaret_tests::measure::{Flags, MIB, Usage, format_bytes, format_seconds, median, seconds_until};
+use lazaret_tests::objects::{self, INSPECTIONS, NODES};
+use lazaret_tests::{Agent, Cluster, eventually_eq};
+use serde_json::json;
+
+use crate::support::*;
+
+const NODE: &str = "node";
+const POLL: Duration = Duration::from_millis(10);
+/// Longer than any plugin's interval, so that whatever a start sets off has happened.
+const SETTLE: Duration = Duration::from_secs(12);
+
+pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
+    let (seconds, runs) = (count(&mut flags, "--seconds", 60)?, count(&mut flags, "--runs", 5)?);
+    flags.finish()?;
+    heading(&format!("A node agent with {}", PLUGINS.join(", ")));
+    let cluster = cluster().await;
+    cluster.apply(&fleet::node(NODE)).await;
+    cluster.apply(&fleet::slice(NODE, true)).await;
+    cluster.apply(&fleet::policy("faulty", objects::is_faulty())).await;
+    for plugin in ["pcie-link", "pcie-errors"] {
+        cluster.apply(&fleet::policy(plugin, fleet::plugin_selector(plugin, json!({})))).await;
+    }
+    let leader = Agent::run(&cluster.kubeconfig(), CONTROLLER).await;
+    let mut agent = fleet::node_agent(&cluster.kubeconfig(), NODE);
+    agent.start();
+    until_judged(&leader, 3 * GPUS_PER_NODE, 1).await;
+    until_reported(&cluster).await;
+
+    rest(&mut agent, Duration::from_secs(seconds as u64)).await?;
+    reload(&agent, runs).await;
+    restart(&mut agent, runs).await?;
+    show_load();
+    Ok(())
+}
+
+/// An agent whose plugins fail would be cheap too.
+async fn until_reported(cluster: &Cluster) {
+    let summary = json!("plugins ready: 5/5, matches: 0, unknown: 0, warnings: 0");
+    eventually_eq("the node's reports", [summary, json!("128"), json!("1")], async || {
+        let inspection = cluster.get(INSPECTIONS, NODE).await.unwrap_or_default();
+        let labels = &cluster.get(NODES, NODE).await.unwrap()["metadata"]["labels"];
+        let tainted = &labels[format!("tainted.lazaret.dev/{}", objects::DRIVER)];
+        [&inspection["spec"]["summary"], &labels["lazaret.dev/cpus"], tainted].map(Clone::clone)
+    })
+    .await;
+}
+
+async fn rest(agent: &mut Agent, period: Duration) -> anyhow::Result<()> {
+    let counts = async |agent: &Agent| {
+        let total = async |name| agent.metric(name, &[]).await;
+        [writes(agent).await, total("lazaret_api_requests_total").await, total("lazaret_plugin_calls_total").await]
+    };
+    tokio::time::sleep(SETTLE).await;
+    let earlier = counts(agent).await;
+    ensure!(earlier[0] > 0.0, "the agent's first writes were not counted");
+    let (before, start) = (Usage::of(agent), Instant::now());
+    tokio::time::sleep(period).await;
+    let after = Usage::of(agent);
+    let millicores = (after.cpu_seconds - before.cpu_seconds) / start.elapsed().as_secs_f64() * 1e3;
+    let later = counts(agent).await;
+    let [writes, requests, calls] = [0, 1, 2].map(|index| later[index] - earlier[index]);
+
+    show("Resident memory", against(format_bytes(after.resident), "40 MiB", after.resident <= 40.0 * MIB));
+    show("  not backed by a file", format_bytes(after.anonymous));
+    show("  at its peak, the first start included", format_bytes(after.peak));
+    show("CPU at rest", against(format!("{millicores:.2} millicores"), "2", millicores <= 2.0));
+    show(&format!("Writes in {period:?}"), against(writes.to_string(), "0", writes == 0.0));
+    show("  requests of any kind, and plugin calls", format!("{requests}, {calls}"));
+    Ok(())
+}
+
+async fn reload(agent: &Agent, runs: usize) {
+    for plugin in PLUGINS {
+        let label = format!("plugin=\"{plugin}\"");
+        let loads = async || agent.metric("lazaret_plugin_loads_total", &[&label, "outcome=\"ok\""]).await;
+        let mut samples = Vec::new();
+        for build in 0..runs {
+            let before = loads().await;
+            agent.put(&format!("{plugin}.wasm"), fleet::rebuilt(plugin, build));
+            samples.push(seconds_until("the new version is live", POLL, async || loads().await > before).await);
+        }
+        let seconds = median(samples);
+        show(&format!("Replacing {plugin}"), against(format_seconds(seconds), "1 s", seconds <= 1.0));
+    }
+}
+
+async fn restart(agent: &mut Agent, runs: usize) -> anyhow::Result<()> {
+    // The last reload is still to be published.
+    tokio::time::sleep(SETTLE).await;
+    let mut samples = Vec::new();
+    for _ in 0..runs {
+        agent.stop().await;
+        let start = Instant::now();
+        agent.start();
+        let is_ready = async || agent.http("/readyz").await.is_some_and(|(code, _)| code == 200);
+        seconds_until("the agent is ready", POLL, is_ready).await;
+        samples.push(start.elapsed().as_secs_f64());
+        let healthy = agent.metric("lazaret_plugin_healthy", &[]).await;
+        ensure!(healthy == PLUGINS.len() as f64, "the agent was ready with {healthy} healthy plugins");
+    }
+    let seconds = median(samples);
+    show("A warm restart, until ready", against(format_seconds(seconds), "2 s", seconds <= 2.0));
+    tokio::time::sleep(SETTLE).await;
+    show("  writes after it", writes(agent).await);
+    Ok(())
+}
