@@ -1,0 +1,117 @@
+use super::*;
+
+#[tokio::test]
+async fn only_allowed_peers_get_an_offer_and_every_refusal_says_why() {
+    let cluster = cluster().await;
+    for (name, incoming) in [("allow", "Allow"), ("deny", "Deny")] {
+        cluster.apply(&peer(name, json!({"incomingPeering": incoming}))).await;
+    }
+    cluster.apply(&peer("elsewhere", json!({"incomingPeering": "Allow", "namespace": "kube-public"}))).await;
+    cluster.apply(&peer("taken", json!({"incomingPeering": "Allow"}))).await;
+    let mut foreign = request("taken", "");
+    (foreign["kind"], foreign["spec"]) = ("ResourceOffer".into(), json!({"clusterId": "other"}));
+    let foreign = cluster.apply(&foreign).await;
+    for name in ["allow", "deny", "auto", "elsewhere", "taken"] {
+        cluster.apply(&request(name, name)).await;
+    }
+
+    let closed = Provider::start(cluster.client(), Options::new("provider"));
+    expect_status(&cluster, "allow", "Allowed Created").await;
+    expect_status(&cluster, "auto", "PeeringDisabled None").await;
+    expect_status(&cluster, "deny", "Denied None").await;
+    expect_status(&cluster, "elsewhere", "NamespaceMismatch None").await;
+    expect_status(&cluster, "taken", "OfferNameTaken None").await;
+    cluster.apply(&request("again", "allow")).await;
+    expect_status(&cluster, "again", "Duplicate None").await;
+    assert_eq!(
+        cluster.get(PEERS, "auto").await.unwrap()["spec"],
+        json!({"incomingPeering": "Auto", "namespace": "default"})
+    );
+    assert_eq!(cluster.get(PEERS, "allow").await.unwrap()["spec"]["namespace"], "default");
+    closed.switch.stop().await;
+
+    let open = Provider::start(cluster.client(), open_to_all().refresh(Duration::from_secs(1)));
+    expect_status(&cluster, "auto", "Allowed Created").await;
+    cluster.patch(PEERS, "auto", json!({"spec": {"incomingPeering": "Deny"}})).await;
+    expect_status(&cluster, "auto", "Denied None").await;
+    cluster.apply(&objects::node("second")).await;
+    open.updater.push("auto");
+    expect_offer(&cluster, "allow", "cpu", "8").await;
+    let names = async || cluster.list(OFFERS).await.iter().map(objects::name).collect::<Vec<_>>().join(" ");
+    stays("the offers", "allow taken", 2 * QUIET, names).await;
+    assert_eq!(cluster.get(OFFERS, "taken").await.unwrap(), foreign);
+
+    cluster.delete(REQUESTS, "allow").await;
+    expect_status(&cluster, "again", "Allowed Created").await;
+}
+
+#[tokio::test]
+async fn a_withdrawn_offer_stays_until_its_consumer_has_drained() {
+    let cluster = cluster().await;
+    let _provider = Provider::start(cluster.client(), open_to_all());
+    let consumer =
+        async |state: &str| cluster.patch(OFFERS, "a/status", json!({"status": {"virtualKubeletStatus": state}})).await;
+    let withdraw =
+        async |time: Option<&str>| cluster.patch(REQUESTS, "a", json!({"spec": {"withdrawalTimestamp": time}})).await;
+    let withdrawn_at = async || cluster.get(OFFERS, "a").await.unwrap()["spec"]["withdrawalTimestamp"].clone();
+    const TIME: Option<&str> = Some("2026-01-01T00:00:00Z");
+    cluster.apply(&request("a", "a")).await;
+    expect_status(&cluster, "a", "Allowed Created").await;
+
+    consumer("Created").await;
+    withdraw(TIME).await;
+    expect_status(&cluster, "a", "Withdrawn Created").await;
+    let first = withdrawn_at().await;
+    assert!(first.is_string());
+    consumer("Deleting").await;
+    stays("the time of withdrawal", first, 2 * QUIET, withdrawn_at).await;
+    withdraw(None).await;
+    eventually_eq("the offer is live again", Value::Null, withdrawn_at).await;
+
+    withdraw(TIME).await;
+    consumer("None").await;
+    assert!(expect_status(&cluster, "a", "Withdrawn None").await["status"]["offerWithdrawalTimestamp"].is_string());
+    assert_eq!(cluster.get(OFFERS, "a").await, None);
+    withdraw(None).await;
+    assert!(expect_status(&cluster, "a", "Allowed Created").await["status"]["offerWithdrawalTimestamp"].is_null());
+
+    consumer("Created").await;
+    cluster.delete(REQUESTS, "a").await;
+    expect_status(&cluster, "a", "Withdrawn Created").await;
+    cluster.delete(PEERS, "a").await;
+    cluster.delete(OFFERS, "a").await;
+    eventually_eq("the request is gone", None, async || cluster.get(REQUESTS, "a").await).await;
+    assert_eq!(cluster.get(PEERS, "a").await, None);
+}
+
+#[tokio::test]
+async fn the_api_server_refuses_what_could_not_be_honoured() {
+    let cluster = cluster().await;
+    cluster.apply(&request("a", "a")).await;
+    let share = |share| peer("a", json!({"resources": {"cpu": share}}));
+    for (object, complaint) in [
+        (request("b", "Not/A-Name"), "clusterID"),
+        (request("a", "b"), "cannot change"),
+        (peer("a", json!({"incomingPeering": "Yes"})), "Allow"),
+        (peer("a", json!({"sharingPercentage": 101})), "100"),
+        (peer("a", json!({"resources": {"a\"b": {"amount": 1}}})), "resource name"),
+        (share(json!({})), "either percentage or amount"),
+        (share(json!({"percentage": 1, "amount": 1})), "either percentage or amount"),
+        (share(json!({"percentage": -1})), "percentage"),
+        (share(json!({"amount": "lots"})), "amount"),
+        (share(json!({"amount": -1})), "amount"),
+    ] {
+        let error = cluster.try_apply(&object).await.expect_err(complaint).to_string();
+        assert!(error.contains(complaint), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn the_example_in_the_manual_makes_an_offer() {
+    let cluster = cluster().await;
+    let example = include_str!("../../../docs/offers.md").split("```").find_map(|block| block.strip_prefix("yaml"));
+    cluster.apply_yaml(example.unwrap()).await;
+    let _provider = Provider::start(cluster.client(), Options::new("provider"));
+    expect_offer(&cluster, "burst", "cpu", "2").await;
+    assert_eq!(offered(&cluster, "burst", "memory").await, "64Gi");
+}
