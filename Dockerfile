@@ -1,0 +1,18 @@
+# The same files as `make image` packs, for those who build with an engine.
+
+FROM rust:1.96-bookworm AS build
+RUN rustup target add wasm32-unknown-unknown
+WORKDIR /src
+COPY . .
+# This stage has its own Rust, so make is told to install no tools.
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    make --old-file=tools build target/image/prepare-state && \
+    scripts/assemble-root /image dist/lazaret target/image/prepare-state dist/plugins
+
+FROM scratch
+COPY --from=build /image /
+USER 60946:60946
+ENV PATH=/usr/bin
+ENTRYPOINT ["/usr/bin/lazaret"]
+CMD ["--help"]
