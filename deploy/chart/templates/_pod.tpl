@@ -1,0 +1,171 @@
+{{/*
+What the DaemonSet and the Deployment share. Those that take a dict want `root`, the chart's context,
+and `component`, which is "node" or "controller".
+
+Names do not depend on the release, so a second release in one cluster is refused: two leaders
+would each spend the same budgets.
+*/}}
+
+{{- define "lazaret.labels" -}}
+app.kubernetes.io/name: lazaret
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "lazaret.selector" -}}
+app.kubernetes.io/name: lazaret
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{- define "lazaret.image" -}}
+{{- with .Values.image }}
+{{- printf "%s%s" .repository (ternary (printf ":%s" (.tag | default $.Chart.AppVersion)) (printf "@%s" .digest) (empty .digest)) | quote }}
+{{- end }}
+{{- end }}
+
+{{- define "lazaret.podMetadata" -}}
+{{- $own := get .root.Values .component -}}
+labels:
+  {{- merge (include "lazaret.selector" .component | fromYaml) ($own.podLabels | default dict) | toYaml | nindent 2 }}
+annotations:
+  {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString (int $own.port)) }}
+  {{- merge (dict) ($own.podAnnotations | default dict) $scrape | toYaml | nindent 2 }}
+{{- end }}
+
+{{- define "lazaret.podSettings" -}}
+{{- $own := get .root.Values .component -}}
+serviceAccountName: lazaret-{{ .component }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 60946
+  runAsGroup: 60946
+  seccompProfile: {type: RuntimeDefault}
+{{- if $own.hostNetwork }}
+hostNetwork: true
+dnsPolicy: ClusterFirstWithHostNet
+{{- end }}
+{{- with .root.Values.image.pullSecrets }}
+imagePullSecrets:
+{{- range . }}
+- name: {{ quote . }}
+{{- end }}
+{{- end }}
+{{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $own $field }}
+{{ dict $field . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "lazaret.confinement" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* The agent's container, up to and including the mounts that both have. The caller may add mounts. */}}
+{{- define "lazaret.container" -}}
+{{- $values := .root.Values }}
+{{- $own := get $values .component }}
+{{- $isNode := eq .component "node" }}
+{{- $leads := or (not $isNode) (not $values.controller.enabled) -}}
+name: lazaret
+image: {{ include "lazaret.image" .root }}
+imagePullPolicy: {{ $values.image.pullPolicy }}
+args:
+- run
+- --role={{ ternary "all" .component (and $isNode $leads) }}
+- --listen=$(POD_IP):{{ int $own.port }}
+- --state=/var/lib/lazaret
+- {{ printf "--log=%s" $values.log.level | quote }}
+- --log-format={{ $values.log.format }}
+{{- if $isNode }}
+- --node=$(NODE_NAME)
+- --host-root=/host
+{{- end }}
+{{- range $name, $enabled := merge (dict) $values.plugins.selectors (ternary $values.plugins.reporting dict $isNode) }}
+{{- if $enabled }}
+- --plugins=/usr/share/lazaret/plugins/{{ $name }}.wasm
+{{- end }}
+{{- end }}
+- --plugins=/usr/local/share/lazaret/plugins
+- --plugins=/plugins/sidecars
+{{- range $values.plugins.configMaps }}
+- --plugins=/plugins/config-maps/{{ . }}
+{{- end }}
+{{- if and $isNode $values.plugins.hostPath }}
+- --plugins=/plugins/host
+{{- end }}
+{{- if $values.allowEviction }}
+- --allow-eviction
+{{- end }}
+{{- if or $leads $values.node.watchScheduler }}
+- --scheduler-namespace={{ $values.scheduler.namespace }}
+- {{ printf "--scheduler-selector=%s" $values.scheduler.selector | quote }}
+- --scheduler-lease={{ $values.scheduler.lease }}
+{{- end }}
+{{- if $leads }}
+- --namespace={{ .root.Release.Namespace }}
+{{- if $values.offers.enabled }}
+- --offers
+- --cluster-id={{ $values.offers.clusterID }}
+{{- end }}
+{{- range $values.controller.args }}
+- {{ quote . }}
+{{- end }}
+{{- end }}
+{{- if $isNode }}
+{{- range $values.node.args }}
+- {{ quote . }}
+{{- end }}
+{{- end }}
+env:
+- name: POD_IP
+  valueFrom: {fieldRef: {fieldPath: status.podIP}}
+{{- if $isNode }}
+- name: NODE_NAME
+  valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+{{- end }}
+{{- with $own.env }}
+{{ toYaml . }}
+{{- end }}
+ports:
+- {name: metrics, containerPort: {{ int $own.port }}}
+# The agent listens only once it has reached the API server, which it gives 15 s.
+startupProbe:
+  httpGet: {path: /healthz, port: metrics}
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 30
+livenessProbe:
+  httpGet: {path: /healthz, port: metrics}
+  periodSeconds: 20
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  periodSeconds: 5
+  timeoutSeconds: 5
+terminationMessagePolicy: FallbackToLogsOnError
+{{- with $own.resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+securityContext:
+  {{- include "lazaret.confinement" . | nindent 2 }}
+volumeMounts:
+- {name: state, mountPath: /var/lib/lazaret}
+- {name: sidecars, mountPath: /plugins/sidecars, readOnly: true}
+{{- range $index, $name := $values.plugins.configMaps }}
+- {name: config-map-{{ $index }}, mountPath: /plugins/config-maps/{{ $name }}, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{- define "lazaret.configMapVolumes" -}}
+- name: sidecars
+  configMap: {name: lazaret-sidecars}
+{{- range $index, $name := .Values.plugins.configMaps }}
+- name: config-map-{{ $index }}
+  configMap: {name: {{ quote $name }}, optional: true}
+{{- end }}
+{{- end }}

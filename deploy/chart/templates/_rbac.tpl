@@ -1,0 +1,96 @@
+{{/*
+A role and its binding. Takes `root`, `name`, `accounts` and `rules` as YAML. With a `namespace` it is
+a Role there, and without one a ClusterRole.
+*/}}
+{{- define "lazaret.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "lazaret.rbacMetadata" . }}
+rules:
+{{ trim .rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "lazaret.rbacMetadata" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
+subjects:
+{{- range .accounts }}
+- {kind: ServiceAccount, name: {{ . }}, namespace: {{ quote $.root.Release.Namespace }}}
+{{- end }}
+{{- end }}
+
+{{- define "lazaret.rbacMetadata" -}}
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "lazaret.labels" .root | nindent 4 }}
+{{- end }}
+
+{{- define "lazaret.rules.read" }}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses, devicetaintrules], verbs: [list, watch]}
+- {apiGroups: [lazaret.dev], resources: [devicetaintpolicies, nodeinspections], verbs: [list, watch]}
+{{- end }}
+
+{{- define "lazaret.rules.node" }}
+{{- include "lazaret.rules.read" . }}
+- {apiGroups: [lazaret.dev], resources: [nodeinspections], verbs: [create, patch]}
+{{- $writes := include "lazaret.writes" . | fromJsonArray }}
+{{- /* The Node's annotations name the other kinds that were written for it. */}}
+{{- if $writes }}
+- {apiGroups: [""], resources: [nodes], verbs: [patch]}
+{{- end }}
+{{- range $writes }}
+{{- if .group }}
+- {apiGroups: [{{ .group }}], resources: [{{ .resource }}], verbs: [list, watch, create, patch, delete]}
+{{- end }}
+{{- if or .group .conditions .resources }}
+- {apiGroups: [{{ quote .group }}], resources: [{{ .resource }}/status], verbs: [patch]}
+{{- end }}
+{{- end }}
+{{- with .Values.node.extraRules }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{- define "lazaret.rules.controller" }}
+{{- include "lazaret.rules.read" . }}
+- {apiGroups: [resource.k8s.io], resources: [devicetaintrules], verbs: [get, create, delete]}
+- {apiGroups: [lazaret.dev], resources: [devicetaintpolicies/status], verbs: [patch]}
+{{- if .Values.offers.enabled }}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
+- {apiGroups: [lazaret.dev], resources: [resourcerequests], verbs: [list, watch, patch]}
+- {apiGroups: [lazaret.dev], resources: [resourcerequests/status], verbs: [patch]}
+- {apiGroups: [lazaret.dev], resources: [resourceoffers], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: [lazaret.dev], resources: [peers], verbs: [list, watch, create, patch]}
+{{- include "lazaret.rules.events" . }}
+{{- end }}
+{{- with .Values.controller.extraRules }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{- define "lazaret.rules.events" }}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+{{- end }}
+
+{{/* RBAC cannot limit `create` to a name. */}}
+{{- define "lazaret.rules.lease" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [lazaret], verbs: [get, update]}
+{{- end }}
+
+{{- define "lazaret.rules.scheduler" }}
+{{- if .Values.scheduler.selector }}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- end }}
+{{- with .Values.scheduler.lease }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ quote . }}], verbs: [list, watch]}
+{{- end }}
+{{- end }}

@@ -1,0 +1,133 @@
+image:
+  # Where you pushed the image. The default is the name that `make image` gives it, for nodes that have it loaded.
+  repository: localhost/lazaret
+  # The default is the chart's appVersion.
+  tag: ""
+  # sha256:..., which outranks the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+crds:
+  # Install and upgrade the CRDs with the release. They stay when it is uninstalled.
+  install: true
+
+log:
+  # A level, or levels by module such as info,lazaret::watch=debug.
+  level: info
+  # text or json.
+  format: text
+
+# Allow NoExecute taints, which evict running pods whatever their disruption budgets.
+allowEviction: false
+
+# Of these places, a later one wins a plugin's name: the image, `configMaps`, `hostPath`.
+plugins:
+  # The image's selectors. Each is idle until a policy names it.
+  selectors:
+    amdgpu-ras: true
+    driver-taints: true
+    pcie-errors: true
+    pcie-link: true
+    rdma-port: true
+  # The image's sources, converters and reporters.
+  reporting:
+    system: true
+    device-health: true
+    node-reporter: true
+    # For clusters that keep Node Feature Discovery's feature files on their hosts.
+    feature-files: false
+    # These need their kinds' CRDs, and `customNodeResource: true` below.
+    cnr-reporter: false
+    cnr-to-nrt: false
+    nrt-reporter: false
+  # Changes to those plugins' sidecars: maps are merged and lists replaced. Mounts, write permissions
+  # and the admission policy follow the result.
+  sidecars:
+    system:
+      config:
+        customNodeResource: false
+  # ConfigMaps in the release's namespace, whose keys are NAME.wasm and NAME.yaml. They may come later.
+  configMaps: []
+  # A folder on every node, such as /etc/lazaret/plugins. The controller does not mount it.
+  hostPath: ""
+  # The `grants.write` of your own reporters, for RBAC and the admission policy. Add `resource` to
+  # an entry whose kind has an irregular plural.
+  writes: []
+
+admission:
+  # Confine each node's token to its own objects, and in its Node to the keys that reporters are granted.
+  enabled: true
+
+scheduler:
+  namespace: kube-system
+  # The label selector of its pods, or "" to watch none.
+  selector: component=kube-scheduler
+  # Its Lease in that namespace, or "" if it elects no leader.
+  lease: kube-scheduler
+
+offers:
+  enabled: false
+  clusterID: ""
+
+node:
+  state:
+    # Keeps compiled plugins, their state and the last reports across pods. With "", each pod starts afresh.
+    hostPath: /var/lib/lazaret
+    # Hand the folder to the agent in an init container, which is root but has no capabilities. Turn
+    # this off if you give the folder to the user 60946 yourself.
+    prepare: true
+  # Host folders that your own plugins read, mounted read-only. Those of the image's plugins need no entry.
+  hostPaths: []
+  # Let plugins on nodes read the scheduler's state. None in the image does.
+  watchScheduler: false
+  # RBAC rules for the kinds in your plugins' `grants.watch`.
+  extraRules: []
+  # More flags for `lazaret run`.
+  args: []
+  env: []
+  port: 9464
+  hostNetwork: false
+  # How many nodes upgrade at once. Their taints hold meanwhile.
+  maxUnavailable: 10%
+  # The memory limit leaves room to compile a large plugin.
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {cpu: "1", memory: 512Mi}
+  priorityClassName: system-node-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  # GPU nodes are usually tainted, and a sick node needs its agent most.
+  tolerations:
+  - operator: Exists
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
+controller:
+  # With false, the DaemonSet runs alone and elects the leader. EVERY node's token may then write any
+  # DeviceTaintRule. `extraRules` and `args` below still apply.
+  enabled: true
+  replicas: 2
+  extraRules: []
+  # More flags for `lazaret run`, such as --max-rules=2000.
+  args: []
+  env: []
+  port: 9465
+  hostNetwork: false
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  priorityClassName: system-cluster-critical
+  # Choose nodes where tenants' pods do not run: root there has the controller's token.
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  affinity:
+    nodeAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions:
+          - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+  podLabels: {}
+  podAnnotations: {}
