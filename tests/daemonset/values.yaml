@@ -1,0 +1,15 @@
+# There is no pod network and no registry.
+image: {pullPolicy: Never}
+log: {format: json}
+plugins:
+  configMaps: [mine]
+  hostPath: /var/lib/my-plugins
+node:
+  hostNetwork: true
+  env: &api-server
+  - {name: KUBERNETES_SERVICE_HOST, value: kubernetes.default.svc}
+  - {name: KUBERNETES_SERVICE_PORT, value: "6443"}
+controller:
+  replicas: 1
+  hostNetwork: true
+  env: *api-server
