@@ -1,1 +1,9 @@
-//! Tests of deploy.
+//! The image, the chart and what an operator sees. `make test-daemonset` adds a real kubelet.
+
+mod chart;
+mod command_line;
+mod confinement;
+mod image;
+mod install;
+mod observability;
+mod support;
