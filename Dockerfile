@@ -5,9 +5,7 @@ RUN rustup target add wasm32-unknown-unknown
 WORKDIR /src
 COPY . .
 # This stage has its own Rust, so make is told to install no tools.
-RUN --mount=type=cache,target=/usr/local/cargo/registry \
-    --mount=type=cache,target=/src/target \
-    make --old-file=tools build target/image/prepare-state && \
+RUN make --old-file=tools build target/image/prepare-state && \
     scripts/assemble-root /image dist/lazaret target/image/prepare-state dist/plugins
 
 FROM scratch

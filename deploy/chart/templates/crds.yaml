@@ -1,6 +1,6 @@
 {{- /*
 Helm never upgrades what is in a chart's crds/ folder, so these are templates. They outlast the
-release, because deleting them would delete every policy, and so release every taint.
+release, because deleting them would delete every policy, and policies own the taints.
 */}}
 {{- if .Values.crds.install }}
 {{- range .Files.Get "crds.yaml" | splitList "\n---\n" }}

@@ -14,7 +14,7 @@ async fn a_helm_release_does_every_job_confines_its_nodes_and_leaves_its_taints_
         "offers": {"enabled": true, "clusterID": "provider"},
         "controller": {"args": ["--enable-incoming-peering"]},
         "plugins": {
-            "selectors": {"amdgpu-ras": false, "driver-taints": false, "pcie-errors": false, "rdma-port": false},
+            "selectors": only_pcie_link(),
             "reporting": {"cnr-reporter": true},
             "sidecars": {"system": {"config": {"customNodeResource": true}}},
         },
@@ -104,7 +104,8 @@ async fn kubectl_alone_installs_it_and_the_daemonset_can_run_alone() {
     cluster.kubectl(&[&strictly[..], &["--dry-run=server", "-f", paths::text(&file)]].concat()).await.success();
 
     let off = json!({"system": false, "device-health": false, "node-reporter": false});
-    let values = json!({"controller": {"enabled": false}, "plugins": {"reporting": off}, "crds": {"install": false}});
+    let plugins = json!({"selectors": only_pcie_link(), "reporting": off});
+    let values = json!({"controller": {"enabled": false}, "plugins": plugins, "crds": {"install": false}});
     let alone = Rendered::with(&values).await;
     assert!(alone.0.iter().all(|object| object["kind"] != "Deployment"));
     for object in &alone.0 {
@@ -120,6 +121,16 @@ async fn kubectl_alone_installs_it_and_the_daemonset_can_run_alone() {
     // No controller is here to finish deleting the namespace, so it is spared for later tests.
     cluster.kubectl(&["delete", "-f", paths::text(&manifests.join("lazaret.yaml"))]).await.success();
     expect_only_data_is_left(&cluster).await;
+
+    // Helm can adopt the CRDs that kubectl left.
+    helm(Some(&cluster), "install --take-ownership --force-conflicts", Some(&json!({}))).await.success();
+    helm(Some(&cluster), "uninstall", None).await.success();
+    expect_only_data_is_left(&cluster).await;
+}
+
+/// Each plugin takes seconds to compile in a debug build.
+fn only_pcie_link() -> Value {
+    json!({"amdgpu-ras": false, "driver-taints": false, "pcie-errors": false, "rdma-port": false})
 }
 
 /// Stops the agents, given that the API server has refused them nothing.

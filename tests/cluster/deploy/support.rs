@@ -23,12 +23,12 @@ pub async fn run(program: impl Into<PathBuf>, args: &[&str]) -> Output {
     Output::of(command).await
 }
 
-/// Runs a Helm verb on the release. It finds a cluster only through `cluster`.
+/// Runs a Helm verb, with its flags, on the release. It finds a cluster only through `cluster`.
 pub async fn helm(cluster: Option<&Cluster>, verb: &str, values: Option<&Value>) -> Output {
     let home = scratch();
     let mut helm = Command::new(paths::tool("helm"));
     helm.env_clear().env("HOME", home.path()).envs(cluster.map(|cluster| ("KUBECONFIG", cluster.kubeconfig())));
-    helm.args([verb, "lazaret", "--namespace", NAMESPACE]);
+    helm.args(verb.split(' ')).args(["lazaret", "--namespace", NAMESPACE]);
     if let Some(values) = values {
         let file = home.path().join("values.json");
         std::fs::write(&file, values.to_string()).unwrap();
