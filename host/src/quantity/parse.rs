@@ -37,6 +37,10 @@ impl Quantity {
             return Err(ParseError::Range);
         }
         let magnitude = parts.narrow().map_or_else(|| parts.wide(), Ok)?;
+        // Otherwise its canonical form, where zeros move into the exponent, could not be read back.
+        if i64::from(magnitude.reduced().exponent) > MAX_EXPONENT {
+            return Err(ParseError::Range);
+        }
         Ok(if text.starts_with('-') { Self { units: -magnitude.units, ..magnitude } } else { magnitude })
     }
 }

@@ -43,6 +43,7 @@ fn refuses_what_kubernetes_refuses() {
 fn extreme_amounts_compare_or_are_refused() {
     assert!(quantity("1e999999999") > quantity("100E") && quantity("-1e999999999") < quantity("1n"));
     assert_eq!(quantity("1e999999999").checked_add(&quantity("1")), None);
+    assert_eq!(Quantity::parse("102400000e999999999"), Err(ParseError::Range));
     assert_eq!(Quantity::parse(&"7".repeat(40)), Err(ParseError::Range));
     assert_eq!(Quantity::parse("1e-9223372036854775808"), Err(ParseError::Range));
 }
