@@ -1,14 +1,19 @@
 //! The command line.
 
 mod cel;
+mod claims;
 mod cluster;
 mod crds;
 mod devices;
+mod explain;
 mod inventory;
 mod output;
+mod plan;
 mod plugin;
+mod prune;
 mod requests;
 mod run;
+mod snapshot;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -32,12 +37,18 @@ enum Command {
     Run(Box<run::Args>),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
+    /// Show what policies would taint, and which pods use those devices
+    Plan(plan::Args),
     /// Try one CEL expression on every device
     Cel(cel::Args),
     /// List devices with their effective taints
     Devices(devices::Args),
+    /// Say why a device is tainted, or why a pod cannot have one
+    Explain(explain::Args),
     /// Create, build, inspect, try and list plugins
     Plugin(plugin::Args),
+    /// List everything that Lazaret wrote, and with --yes remove it
+    Prune(prune::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -47,6 +58,9 @@ impl Command {
         match self {
             Self::Run(args) => run::run(*args).await,
             Self::Crds(args) => crds::run(&args),
+            Self::Plan(args) => plan::run(args).await,
+            Self::Explain(args) => explain::run(args).await,
+            Self::Prune(args) => prune::run(args).await,
             Self::Cel(args) => cel::run(args).await,
             Self::Devices(args) => devices::run(args).await,
             Self::Plugin(args) => plugin::run(args).await,

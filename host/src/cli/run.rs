@@ -36,6 +36,16 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     start_logging(&args.log, args.log_format)?;
+    let is_json = matches!(args.log_format, LogFormat::Json);
+    // The error is printed again as plain text, which a collector of JSON would drop.
+    start(args).await.inspect_err(|error| {
+        if is_json {
+            tracing::error!("{error:#}");
+        }
+    })
+}
+
+async fn start(args: Args) -> anyhow::Result<()> {
     args.agent.validate()?;
     let shutdown = shutdown_signal()?;
     match shutdown.run_until_cancelled(args.cluster.connect()).await {

@@ -43,6 +43,10 @@ impl Fleet {
         Assessor::new(self, policy, pool, slice).assess(device)
     }
 
+    pub fn is_inspected(&self, policy: &Policy, slice: &Slice) -> bool {
+        self.inspected(policy, slice).is_ok()
+    }
+
     /// Whether `nodeSelector` takes in the devices of this node, if that can be told.
     pub(super) fn is_selected(&self, policy: &Policy, node: Option<&str>) -> Option<bool> {
         match node {

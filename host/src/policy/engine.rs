@@ -108,8 +108,10 @@ impl Engine {
         self.timers = Timers::default();
     }
 
-    /// What to write now. The caller must have complete, live caches.
-    pub fn decide(&mut self, gates: &Gates, now: Instant) -> Decision {
+    /// The `most` urgent writes. The caller must have complete, live caches.
+    pub fn decide(&mut self, gates: &Gates, most: usize, now: Instant) -> Decision {
+        let attributes = self.policies().filter_map(|policy| policy.identity()).map(str::to_owned).collect();
+        self.fleet.index_identities(attributes);
         let stale_pools = std::mem::take(&mut self.stale_pools);
         for Surveyed { policy, survey, is_stale } in self.policies.values_mut() {
             // A stale pool that has gone is not among the fleet's.
@@ -119,6 +121,6 @@ impl Engine {
             }
         }
         self.ledger.tidy(now);
-        decide::decide(self.policies.values(), &self.fleet, &self.ledger, &mut self.timers, gates, now)
+        decide::decide(self.policies.values(), &self.fleet, &self.ledger, &mut self.timers, gates, most, now)
     }
 }

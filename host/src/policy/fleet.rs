@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::identities::Identities;
 use super::judge::Classes;
 use super::views::{Inspection, Node};
 use crate::devices::{Device, Name, Slice, pools};
@@ -78,6 +79,7 @@ pub(crate) struct Fleet {
     pub(super) inspections: HashMap<String, Arc<Inspection>>,
     /// Verdicts reached in this process. For the slices that they cover, no node is asked.
     pub(super) local: Inspection,
+    pub(super) identities: Identities,
     pools: HashMap<PoolId, Pool>,
     pools_by_node: HashMap<String, Vec<PoolId>>,
 }
@@ -107,13 +109,21 @@ impl Fleet {
         slices
     }
 
+    pub(super) fn index_identities(&mut self, attributes: BTreeSet<String>) {
+        if attributes != *self.identities.attributes() {
+            self.identities = Identities::new(attributes, self.pools.iter());
+        }
+    }
+
     /// Replaces the slice of this name in its pool, or with `None` removes it.
     pub(super) fn put_slice(&mut self, id: &PoolId, name: &str, slice: Option<Arc<Slice>>) {
         let pool = self.pools.entry(id.clone()).or_default();
         let before = pool.nodes();
+        self.identities.remove(id, pool);
         pool.all.retain(|known| known.name() != name);
         pool.all.extend(slice);
         pool.rebuild();
+        self.identities.add(id, pool);
         let after = pool.nodes();
         if pool.all.is_empty() {
             self.pools.remove(id);

@@ -6,10 +6,12 @@ use super::problem;
 use crate::api::PolicyProblem;
 use crate::devices::Effect;
 
+pub(crate) const DEFAULT_MAX_RULES: usize = 1000;
+
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Limits {
     /// The most DeviceTaintRules that all policies together may have
-    #[arg(long, env = "LAZARET_MAX_RULES", value_name = "COUNT", default_value_t = 1000)]
+    #[arg(long, env = "LAZARET_MAX_RULES", value_name = "COUNT", default_value_t = DEFAULT_MAX_RULES)]
     pub max_rules: usize,
 
     /// How long a rule is kept after its device, Node or nodeless pool has gone

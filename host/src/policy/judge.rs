@@ -41,13 +41,13 @@ impl Reading {
 
 /// The DeviceClasses, compiled.
 #[derive(Clone, Default)]
-pub(crate) struct Classes(HashMap<String, Arc<Result<Vec<Program>, String>>>);
+pub(crate) struct Classes(HashMap<String, Result<Vec<Arc<Program>>, String>>);
 
 impl Classes {
     pub fn set(&mut self, class: &Class) {
-        let programs = class.selectors().iter().map(|source| Program::compile(source));
+        let programs = class.selectors().iter().map(|source| Program::compile(source).map(Arc::new));
         let compiled = programs.collect::<Result<_, _>>().map_err(|error| error.message().to_owned());
-        self.0.insert(class.name().to_owned(), Arc::new(compiled));
+        self.0.insert(class.name().to_owned(), compiled);
     }
 
     pub fn remove(&mut self, name: &str) {
@@ -55,8 +55,8 @@ impl Classes {
     }
 
     /// The class's selectors, or why there are none to go by.
-    pub fn get(&self, name: &str) -> Result<&[Program], String> {
-        match self.0.get(name).map(|compiled| &**compiled) {
+    pub fn get(&self, name: &str) -> Result<&[Arc<Program>], String> {
+        match self.0.get(name) {
             Some(Ok(programs)) => Ok(programs),
             Some(Err(error)) => Err(one_line(&format!("DeviceClass {name} does not compile: {error}"))),
             None => Err(format!("there is no DeviceClass {name}")),
@@ -83,7 +83,7 @@ pub(super) fn judge_cel(in_class: Reading, policy: &Policy, slice: &Slice, devic
     in_class.and(|| all_true(&policy.programs, slice, device, "every CEL selector is true", "a CEL selector is false"))
 }
 
-fn all_true(programs: &[Program], slice: &Slice, device: &Device, yes: &'static str, no: &'static str) -> Reading {
+fn all_true(programs: &[Arc<Program>], slice: &Slice, device: &Device, yes: &'static str, no: &'static str) -> Reading {
     programs.iter().fold(Reading::new(Verdict::Match, yes), |reading, program| {
         reading.and(|| match program.matches(slice, device) {
             Ok(true) => Reading::new(Verdict::Match, yes),

@@ -13,6 +13,7 @@ mod decide;
 mod engine;
 mod fleet;
 mod gates;
+mod identities;
 mod inspector;
 mod judge;
 mod ledger;
@@ -26,21 +27,21 @@ mod tests;
 mod validate;
 mod views;
 
-pub(crate) use self::assess::{Assessment, Scope};
 pub(crate) use self::decide::{Action, Tally};
 pub(crate) use self::engine::Engine;
-pub(crate) use self::gates::{Gates, Limits, Server};
+pub(crate) use self::fleet::{Pool, PoolId};
+pub(crate) use self::gates::{DEFAULT_MAX_RULES, Gates, Limits, Server};
 pub(crate) use self::inspector::inspect_once;
 pub(crate) use self::ledger::Outcome;
 pub(crate) use self::rule::{Claim, Target};
 pub(crate) use self::spec::{Policy, parse_delay};
-pub(crate) use self::views::{Inspection, Node, PolicyObject};
+pub(crate) use self::views::{Inspection, Node, PolicyMeta, PolicyObject};
 
 use std::sync::Arc;
 
 use crate::api::PolicyProblem;
 use crate::text::{printable, truncate};
-use crate::watch::{Event, Subscription, View};
+use crate::watch::{Event, State, Subscription, View};
 
 /// Reasons come from plugins and devices, and end up in annotations, statuses and terminals.
 fn one_line(text: &str) -> String {
@@ -59,6 +60,11 @@ fn change<T>(event: Event<T>) -> Option<(Arc<T>, bool)> {
         Event::Deleted(old) => Some((old, false)),
         Event::Synced | Event::Health(_) => None,
     }
+}
+
+/// As [`awaited`], for a kind that the cluster may not serve. Statuses and reports go on without it.
+fn awaited_if_served<T: View>(subscription: &Subscription<T>) -> Result<(), String> {
+    if subscription.health().state == State::Waiting { Ok(()) } else { awaited(subscription) }
 }
 
 /// Describes the watch, unless an object's absence from it means that the object does not exist.

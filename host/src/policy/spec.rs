@@ -28,7 +28,7 @@ pub(crate) struct Policy {
     pub taint: Arc<Taint>,
     pub raise_after: Duration,
     pub clear_after: Duration,
-    pub(super) programs: Vec<Program>,
+    pub(super) programs: Vec<Arc<Program>>,
     budget: Budget,
     exempt: HashSet<DeviceId>,
 }
@@ -56,7 +56,7 @@ impl Policy {
         }
     }
 
-    fn new(meta: &PolicyMeta, spec: DeviceTaintPolicySpec) -> Self {
+    pub fn new(meta: &PolicyMeta, spec: DeviceTaintPolicySpec) -> Self {
         let effect = match spec.taint.effect {
             TaintEffect::NoSchedule => Effect::NoSchedule,
             TaintEffect::NoExecute => Effect::NoExecute,
@@ -105,7 +105,7 @@ impl Policy {
         for (index, selector) in self.spec.device_selector.selectors.iter().enumerate() {
             let Some(cel) = &selector.cel else { continue };
             let field = format!("spec.deviceSelector.selectors[{index}].cel.expression");
-            self.programs.push(Program::compile(&cel.expression).map_err(|error| Flaw {
+            self.programs.push(Program::compile(&cel.expression).map(Arc::new).map_err(|error| Flaw {
                 problem: super::problem("InvalidCEL", format!("{field}: {}", error.message())),
                 detail: format!("{field}: {error}"),
             })?);

@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::Policy;
 use super::assess::{Assessor, Scope};
 use super::fleet::{Fleet, PoolId};
+use super::identities::identity;
 use crate::api::{PolicyProblem, Verdict};
 use crate::devices::{Device, DeviceId, Name, Slice};
 
@@ -82,8 +83,5 @@ impl Survey {
 
 /// `ATTRIBUTE=VALUE`, if the policy names an identity and the device has it.
 pub(super) fn identity_of(policy: &Policy, slice: &Slice, device: &Device) -> Option<Name> {
-    let attribute = policy.identity()?;
-    let value =
-        slice.attribute(device, attribute).filter(|value| !matches!(value, crate::devices::Value::Invalid(_)))?;
-    Some(value.to_string()).filter(|text| !text.is_empty()).map(|text| format!("{attribute}={text}").as_str().into())
+    identity(policy.identity()?, slice, device).map(|text| text.as_str().into())
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lazaret_tests::objects::{self, CLAIMS, POLICIES, RULES};
-use lazaret_tests::{Agent, Cluster, Sysfs, eventually, eventually_eq, stays};
+use lazaret_tests::{Agent, Cluster, Seen, Sysfs, eventually, eventually_eq, stays};
 use serde_json::{Value, json};
 
 /// How long nothing must happen before a test believes that nothing will.
@@ -115,4 +115,17 @@ pub async fn versions(cluster: &Cluster, collections: &[&str]) -> Vec<(Value, Va
         );
     }
     versions
+}
+
+pub fn is_rule_write(seen: &Seen) -> bool {
+    seen.is_write() && seen.is_for("devicetaintrules")
+}
+
+/// A rule that a person wrote, with the same taint and label as those of the policy `faulty`.
+pub fn hand_written(name: &str, selector: Value) -> Value {
+    json!({
+        "apiVersion": "resource.k8s.io/v1alpha3", "kind": "DeviceTaintRule",
+        "metadata": {"name": name, "labels": {"lazaret.dev/policy": "faulty"}},
+        "spec": {"deviceSelector": selector, "taint": {"key": "example.com/faulty", "effect": "NoSchedule"}},
+    })
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::api::{DeviceTaintPolicy, DeviceTaintPolicyStatus, NodeInspection};
 use crate::devices::{Class, Rule, Slice, keys};
-use crate::policy::{Engine, Inspection, Node, Policy, PolicyObject, awaited, change};
+use crate::policy::{Engine, Inspection, Node, Policy, PolicyObject, awaited, awaited_if_served, change};
 use crate::watch::{self, Event, Key, Manager, Registrar, State, Subscription};
 
 pub(super) struct Feeds {
@@ -62,16 +62,17 @@ impl Feeds {
     /// Names a watch whose view cannot be trusted.
     pub fn check(&self) -> Result<(), String> {
         awaited(&self.policies)?;
-        awaited(&self.slices)?;
-        awaited(&self.classes)?;
+        awaited_if_served(&self.slices)?;
+        awaited_if_served(&self.classes)?;
         awaited(&self.nodes)?;
         awaited(&self.inspections)?;
-        // Without the rule API, policies still have a status to show.
-        if self.rules.health().state == State::Waiting { Ok(()) } else { awaited(&self.rules) }
+        awaited_if_served(&self.rules)
     }
 
+    /// `None` unless slices and classes are served too, since no rule may be touched without them.
     pub fn rule_api(&self) -> Option<String> {
-        self.rules.health().api_version().filter(|_| self.rules.is_synced()).map(str::to_owned)
+        let is_whole = self.rules.is_synced() && self.slices.is_synced() && self.classes.is_synced();
+        self.rules.health().api_version().filter(|_| is_whole).map(str::to_owned)
     }
 
     pub fn take_subject_change(&mut self) -> bool {

@@ -123,7 +123,10 @@ impl Controller<'_> {
         self.gates.server = Server::new(&version, self.feeds.rule_api());
         self.gates.scheduler_outage =
             (scheduler.availability == Availability::Unavailable).then(|| scheduler.reason.clone());
-        let decision = self.engine.decide(&self.gates, now);
+        if self.gates.server.rule_api.is_none() {
+            self.engine.lose_sight();
+        }
+        let decision = self.engine.decide(&self.gates, MAX_WRITES, now);
         if let Some(api) = &self.gates.server.rule_api {
             for action in decision.actions.iter().take(MAX_WRITES - self.writes.len()) {
                 self.engine.ledger.begin(action);

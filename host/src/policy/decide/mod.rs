@@ -8,13 +8,11 @@ mod moves;
 mod release;
 mod slots;
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::admit::Candidate;
-use self::moves::Holders;
 pub(super) use self::release::Timers;
 use super::Policy;
 use super::engine::Surveyed;
@@ -52,7 +50,7 @@ impl Action {
 
 #[derive(Default)]
 pub(crate) struct Decision {
-    /// The most urgent first. Any of them may be left for a later decision.
+    /// The most urgent first.
     pub actions: Vec<Action>,
     /// By policy name.
     pub tallies: BTreeMap<String, Tally>,
@@ -100,6 +98,12 @@ impl Decision {
         !entry.is_in_flight && now >= retry.at
     }
 
+    /// An edited or departing rule may still hold the name, and a failed attempt waits its turn.
+    fn may_send(&mut self, case: &Case<'_>, candidate: &Candidate<'_>, ledger: &Ledger) -> bool {
+        let name = candidate.placement.rule_name(&case.policy.name, &case.policy.uid);
+        ledger.named(&name).all(|entry| entry.uid.is_none() && self.is_free(entry, case.now))
+    }
+
     fn delete(&mut self, entry: &Entry, why: &'static str, now: Instant) {
         if let Some(uid) = entry.uid.as_ref().filter(|_| !entry.is_deleting)
             && self.is_free(entry, now)
@@ -118,7 +122,6 @@ struct Case<'a> {
     now: Instant,
     /// The policy's rules that exist or may.
     rules: BTreeMap<&'a Target, Vec<(&'a Entry, &'a Placement)>>,
-    holders: OnceCell<Holders<'a>>,
 }
 
 impl<'a> Case<'a> {
@@ -171,6 +174,7 @@ pub(super) fn decide<'a>(
     ledger: &'a Ledger,
     timers: &mut Timers,
     gates: &'a Gates,
+    most: usize,
     now: Instant,
 ) -> Decision {
     let mut decision = Decision::default();
@@ -182,7 +186,7 @@ pub(super) fn decide<'a>(
     let mut cases = Vec::new();
     let mut candidates = Vec::new();
     for Surveyed { policy, survey, .. } in policies {
-        let mut case = Case { policy, survey, fleet, gates, now, rules: BTreeMap::new(), holders: OnceCell::new() };
+        let mut case = Case { policy, survey, fleet, gates, now, rules: BTreeMap::new() };
         let mut edited = Vec::new();
         for entry in entries.remove(policy.uid.as_str()).unwrap_or_default() {
             match &entry.claim.placement {
@@ -204,7 +208,8 @@ pub(super) fn decide<'a>(
     let mut room = Room::new(ledger, gates);
     for (index, candidate) in candidates {
         let case = &cases[index].0;
-        if room.create(case, &candidate, ledger, &mut decision) {
+        let has_room = room.take(case, &candidate, &mut decision);
+        if has_room && decision.actions.len() < most && decision.may_send(case, &candidate, ledger) {
             decision.actions.push(Action::Create(Arc::new(case.claim(candidate))));
         }
     }
@@ -221,7 +226,9 @@ pub(super) fn decide<'a>(
     for entry in orphans {
         decision.delete(entry, "its policy is gone", now);
     }
+    decision.actions.truncate(most);
     verify(ledger, &mut decision, now);
+    decision.actions.truncate(most);
     decision
 }
 
@@ -254,8 +261,8 @@ impl Room {
         Self { used: names.len(), max: gates.limits.max_rules }
     }
 
-    /// Whether the candidate's rule is to be sent now.
-    fn create(&mut self, case: &Case<'_>, candidate: &Candidate<'_>, ledger: &Ledger, decision: &mut Decision) -> bool {
+    /// Whether the gates and the cap let the candidate's rule be added.
+    fn take(&mut self, case: &Case<'_>, candidate: &Candidate<'_>, decision: &mut Decision) -> bool {
         if case.gates.closed_to(&candidate.placement.taint.effect).is_some() {
             return false;
         }
@@ -272,8 +279,6 @@ impl Room {
             return false;
         }
         self.used += usize::from(!is_resent);
-        // An edited or departing rule may still hold the name.
-        let name = candidate.placement.rule_name(&case.policy.name, &case.policy.uid);
-        ledger.named(&name).all(|entry| entry.uid.is_none() && decision.is_free(entry, case.now))
+        true
     }
 }

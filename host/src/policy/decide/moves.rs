@@ -1,14 +1,11 @@
 //! Follows tainted hardware to a new name.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashMapExt};
-
 use super::Case;
 use crate::api::Verdict;
-use crate::devices::{Device, Effect, Name, Slice, Value};
+use crate::devices::{Device, Effect, Name, Slice};
 use crate::policy::assess::Scope;
 use crate::policy::fleet::{Pool, PoolId};
 use crate::policy::ledger::Entry;
@@ -35,15 +32,13 @@ struct Place<'a> {
     device: &'a Device,
 }
 
-/// Where each identity is, by driver and value: `None` for one that several devices have.
-pub(super) struct Holders<'a>(HashMap<(&'a str, Cow<'a, str>), Option<Place<'a>>>);
-
 impl<'a> Case<'a> {
     pub(super) fn moves(&self) -> Moves<'a> {
         let is_followable = |entry: &Entry| entry.is_firm() && !entry.claim.notes.is_identity_shared;
         let lost = self.all_rules().filter(|(entry, placement)| is_followable(entry) && self.has_left(placement));
         let moves = lost.filter_map(|(entry, old)| {
-            let place = self.holder(old)??;
+            let mut holders = self.holders(old);
+            let place = holders.next().filter(|_| holders.next().is_none())?;
             let to = self.destination(old, place)?;
             let node = place.device.node_name().map(Name::from);
             Some((entry.claim.name.as_str(), Move { from: &old.target, to, node, reason: &entry.claim.notes.reason }))
@@ -83,29 +78,16 @@ impl<'a> Case<'a> {
 
     /// Whether several devices of the driver have the placement's identity.
     pub(super) fn is_identity_shared(&self, placement: &Placement) -> bool {
-        matches!(self.holder(placement), Some(None))
+        self.holders(placement).nth(1).is_some()
     }
 
-    fn holder(&self, placement: &Placement) -> Option<Option<Place<'a>>> {
-        let (attribute, value) = placement.identity.as_ref()?.split_once('=')?;
-        let Holders(holders) = self.holders.get_or_init(|| self.find_holders(attribute));
-        holders.get(&(placement.target.pool().driver.as_str(), Cow::Borrowed(value))).copied()
-    }
-
-    /// Walks the whole fleet, so it runs only in a decision that moves or creates a rule.
-    fn find_holders(&self, attribute: &str) -> Holders<'a> {
-        let mut holders = HashMap::new();
-        for (id, pool) in self.fleet.pools() {
-            for (slice, device) in pool.devices() {
-                let text = match slice.attribute(device, attribute) {
-                    Some(Value::String(text)) => Cow::Borrowed(text.as_str()),
-                    Some(other) => Cow::Owned(other.to_string()),
-                    None => continue,
-                };
-                let holder = holders.entry((slice.driver(), text));
-                holder.and_modify(|holder| *holder = None).or_insert(Some(Place { id, pool, slice, device }));
-            }
-        }
-        Holders(holders)
+    /// The devices of the placement's driver that have its identity.
+    fn holders(&self, placement: &Placement) -> impl Iterator<Item = Place<'a>> {
+        let (fleet, policy, driver) = (self.fleet, self.policy, &placement.target.pool().driver);
+        let pools = placement.identity.iter().flat_map(move |identity| fleet.identities.pools(driver, identity));
+        let pools = pools.filter(move |id| id.driver == *driver).filter_map(|id| Some((id, fleet.pool(id)?)));
+        let places =
+            pools.flat_map(|(id, pool)| pool.devices().map(move |(slice, device)| Place { id, pool, slice, device }));
+        places.filter(move |place| identity_of(policy, place.slice, place.device) == placement.identity)
     }
 }

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use self::publisher::Publisher;
 use super::inspector::{Inspector, Subject, state_keys};
 use super::judge::Classes;
-use super::{Node, Policy, PolicyObject, awaited, change};
+use super::{Node, Policy, PolicyObject, awaited, awaited_if_served, change};
 use crate::agent::Context;
 use crate::api::DeviceTaintPolicy;
 use crate::devices::{Class, Slice, keys, pools};
@@ -122,8 +122,8 @@ impl Feeds {
     /// This node, or what keeps it from being judged.
     fn check(&self, name: &str) -> Result<Arc<Node>, String> {
         awaited(&self.node)?;
-        awaited(&self.slices)?;
-        awaited(&self.classes)?;
+        awaited_if_served(&self.slices)?;
+        awaited_if_served(&self.classes)?;
         awaited(&self.policies)?;
         self.node.get(name).ok_or_else(|| format!("the Node {name} to exist"))
     }

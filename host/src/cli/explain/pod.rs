@@ -1,0 +1,150 @@
+//! Shows which of the devices that a pod could have are kept from it by taints.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::device::{Explainer, Explanation};
+use crate::cel::Program;
+use crate::cli::claims::{Pod, Request, ResourceClaim};
+use crate::cli::snapshot::objects;
+use crate::devices::DeviceId;
+use crate::error::bad_input;
+use crate::text::{is_dns_label, is_dns_subdomain, printable};
+use crate::watch::Key;
+
+/// The most devices of one request that people are shown. JSON has them all.
+const MAX_SHOWN: usize = 10;
+
+#[derive(Serialize)]
+pub(super) struct PodExplanation {
+    pod: String,
+    node: Option<String>,
+    requests: Vec<RequestExplanation>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RequestExplanation {
+    claim: String,
+    request: String,
+    /// Why the request could not be looked into.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
+    /// The devices that the claim already has.
+    allocated: Vec<Explanation>,
+    /// For a claim that has none: the devices that fit the request, by what they are up to.
+    free: usize,
+    in_use: usize,
+    tainted: Vec<Explanation>,
+}
+
+pub(super) async fn explain(explainer: &Explainer<'_>, namespace: &str, name: &str) -> anyhow::Result<PodExplanation> {
+    let snapshot = explainer.snapshot;
+    let missing = || bad_input(format!("there is no pod {name} in the namespace {namespace}. Name another with -n"));
+    if !is_dns_subdomain(name) || !is_dns_label(namespace) {
+        return Err(missing());
+    }
+    let pods =
+        objects::<Pod>(&snapshot.inventory, Key::new("", "v1", "Pod").namespace(namespace).named(name), "").await?;
+    let pod =
+        pods.iter().find(|pod| pod.metadata.name == name && pod.metadata.namespace == namespace).ok_or_else(missing)?;
+    let in_use: HashSet<_> = snapshot.claims.iter().flat_map(ResourceClaim::devices).map(|(_, id)| id).collect();
+
+    let mut requests = Vec::new();
+    for (reference, object) in pod.claims() {
+        let is_it =
+            |claim: &&ResourceClaim| claim.metadata.namespace == namespace && Some(&*claim.metadata.name) == object;
+        let Some(claim) = snapshot.claims.iter().find(is_it) else {
+            let (claim, problem) =
+                (object.unwrap_or(reference).to_owned(), Some("the ResourceClaim does not exist".into()));
+            requests.push(RequestExplanation { claim, problem, ..Default::default() });
+            continue;
+        };
+        for (request, wanted) in claim.requests() {
+            let mut explained = RequestExplanation { claim: claim.metadata.name.clone(), ..Default::default() };
+            if claim.is_allocated() {
+                let own = claim.devices().filter(|(of, _)| *of == request);
+                explained.allocated = own.filter_map(|(_, id)| explainer.explain(&id).ok()).collect();
+            } else {
+                explained.problem = explained.survey(explainer, wanted, &in_use).err();
+            }
+            if !claim.is_allocated() || !explained.allocated.is_empty() {
+                requests.push(RequestExplanation { request, ..explained });
+            }
+        }
+    }
+    Ok(PodExplanation { pod: format!("{namespace}/{name}"), node: pod.spec.node_name.clone(), requests })
+}
+
+impl RequestExplanation {
+    fn survey(
+        &mut self,
+        explainer: &Explainer<'_>,
+        request: &Request,
+        in_use: &HashSet<DeviceId>,
+    ) -> Result<(), String> {
+        let class = explainer.snapshot.engine.fleet().classes.get(&request.device_class_name)?;
+        let own: Result<Vec<_>, _> = request.expressions().map(Program::compile).collect();
+        let own = own.map_err(|error| format!("a selector does not compile: {}", error.message()))?;
+        for patched in &explainer.slices {
+            let slice = patched.slice();
+            for (index, device) in slice.devices().iter().enumerate() {
+                if !class
+                    .iter()
+                    .map(AsRef::as_ref)
+                    .chain(&own)
+                    .all(|program| program.matches(slice, device).unwrap_or(false))
+                {
+                    continue;
+                }
+                if !device.allows_multiple_allocations() && in_use.contains(&slice.device_id(device)) {
+                    self.in_use += 1;
+                } else if patched.taints(index).any(|taint| request.is_blocked_by(taint)) {
+                    self.tainted.push(explainer.explain_present(patched, index));
+                } else {
+                    self.free += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finding(&self) -> String {
+        let (free, in_use, tainted) = (self.free, self.in_use, self.tainted.len());
+        let meaning = match (&self.problem, free, tainted) {
+            (Some(problem), ..) => return problem.clone(),
+            _ if !self.allocated.is_empty() => return format!("devices allocated: {}", self.allocated.len()),
+            (_, 0, 1..) => "Taints keep the pod waiting",
+            (_, _, 0) => "No taint is in the way",
+            _ => "Taints are the cause only if the free ones are too few, or on nodes that the pod cannot use",
+        };
+        format!("of the devices that fit, {free} free, {in_use} in use and {tainted} tainted. {meaning}")
+    }
+}
+
+impl fmt::Display for PodExplanation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.node.as_ref().map_or("is not scheduled".into(), |node| format!("is on the node {node}"));
+        writeln!(formatter, "{}", printable(&format!("Pod {} {place}.", self.pod)))?;
+        if self.requests.is_empty() {
+            writeln!(formatter, "It claims no device, so device taints do not concern it.")?;
+        }
+        for explained in &self.requests {
+            let request =
+                if explained.request.is_empty() { String::new() } else { format!(", request {}", explained.request) };
+            writeln!(
+                formatter,
+                "\n{}",
+                printable(&format!("Claim {}{request}: {}.", explained.claim, explained.finding()))
+            )?;
+            let mut devices = explained.allocated.iter().chain(&explained.tainted);
+            devices.by_ref().take(MAX_SHOWN).try_for_each(|device| write!(formatter, "\n{device}"))?;
+            if let more @ 1.. = devices.count() {
+                writeln!(formatter, "\n... and {more} more, which -o json shows.")?;
+            }
+        }
+        Ok(())
+    }
+}

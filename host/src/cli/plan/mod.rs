@@ -1,0 +1,179 @@
+//! `lazaret plan`: what some policies would do, worked out by the leader's own code.
+
+mod report;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use self::report::Plan;
+use super::inventory::InventoryArgs;
+use super::output::{OutputArgs, progress};
+use super::snapshot::Snapshot;
+use crate::devices::{Rule, Slice, keys};
+use crate::error::bad_input;
+use crate::plugin::{self, Facts, FileAccess, Plugins};
+use crate::policy::{Action, Engine, Gates, Inspection, Limits, Outcome, Server, Tally, inspect_once};
+use crate::watch::Manager;
+
+/// Kubernetes 1.33 to 1.37 can all serve it.
+const OFFLINE_RULE_API: &str = "resource.k8s.io/v1alpha3";
+
+#[derive(clap::Args)]
+#[command(after_help = "Writes nothing. It assumes --allow-eviction and a running scheduler, and ignores raiseAfter, \
+    clearAfter and the grace after a Node is relabelled. Without --plugins, a policy that names a plugin has the verdicts \
+    that nodes have already published for it.")]
+pub(super) struct Args {
+    #[command(flatten)]
+    inventory: InventoryArgs,
+
+    /// A folder of NAME.wasm plugins to run here. Repeat it; the later wins a name
+    #[arg(long, value_name = "DIR")]
+    plugins: Vec<PathBuf>,
+
+    /// The folder that holds the sys and proc of --node. Plugins read no files for other nodes' devices
+    #[arg(long, value_name = "DIR", requires = "node")]
+    host_root: Option<PathBuf>,
+
+    /// The node that --host-root belongs to
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// The controller's --max-rules
+    #[arg(long, value_name = "COUNT", default_value_t = crate::policy::DEFAULT_MAX_RULES)]
+    max_rules: usize,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+/// The plan's effect on the rules.
+#[derive(Default)]
+struct Changes {
+    added: Vec<Arc<Rule>>,
+    /// By rule name, each with why it goes.
+    removed: BTreeMap<String, &'static str>,
+    tallies: BTreeMap<String, Tally>,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    args.check_paths()?;
+    let mut snapshot = Snapshot::take(args.inventory.load().await?).await?;
+    for mut policy in snapshot.file_policies()? {
+        (policy.raise_after, policy.clear_after) = (Duration::ZERO, Duration::ZERO);
+        snapshot.engine.set_policy(policy);
+    }
+    if snapshot.engine.policies().next().is_none() {
+        return Err(bad_input("the files hold no DeviceTaintPolicy to plan"));
+    }
+    snapshot.inventory.warn_if_empty();
+    if !args.plugins.is_empty() {
+        run_plugins(&args, &mut snapshot).await;
+    }
+
+    let server = match &snapshot.inventory.client {
+        Some(client) => {
+            let version = client.apiserver_version().await.context("cannot read the API server's version")?;
+            let rules = Manager::new(client.clone()).resolve(&keys::rules()).await?;
+            Server::new(&version.git_version, rules.map(|resource| resource.api_version))
+        }
+        None => Server::new("", Some(OFFLINE_RULE_API.into())),
+    };
+    let api = server.rule_api.clone().unwrap_or(OFFLINE_RULE_API.into());
+    // Forgetting takes time that a plan does not have.
+    let limits =
+        Limits { max_rules: args.max_rules, forget_after: Duration::from_secs(1), relabel_grace: Duration::ZERO };
+    let changes =
+        settle(&mut snapshot.engine, &Gates { limits, server, allow_eviction: true, scheduler_outage: None }, &api)?;
+    args.output.print(&Plan::new(snapshot, changes, &api), Plan::for_people)
+}
+
+impl Args {
+    fn check_paths(&self) -> anyhow::Result<()> {
+        if self.inventory.files.is_empty() {
+            return Err(bad_input("name the policies to plan with -f FILE"));
+        }
+        if let Some(missing) = self.plugins.iter().find(|path| !path.exists()) {
+            return Err(bad_input(format!("--plugins {} does not exist", missing.display())));
+        }
+        match &self.host_root {
+            Some(root) if !root.is_dir() => Err(bad_input(format!("--host-root {} is not a folder", root.display()))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Judges here what no node has judged, and all of `--node`.
+async fn run_plugins(args: &Args, snapshot: &mut Snapshot) {
+    let _spinner = progress("Running plugins");
+    let fleet = snapshot.engine.fleet();
+    let labels = args.node.as_ref().and_then(|name| fleet.node(name)).into_iter().flat_map(|node| node.labels());
+    let options = plugin::Options {
+        dirs: args.plugins.clone(),
+        state_dir: None,
+        host_root: args.host_root.clone(),
+        node: args.node.clone(),
+        facts: Facts::Fixed {
+            labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+            slices: snapshot.inventory.patched(),
+            objects: snapshot.inventory.documents.clone(),
+        },
+    };
+    let loaded = CancellationToken::new();
+    let plugins = Plugins::start(options, loaded.clone());
+    plugins.settled().await;
+    loaded.cancel();
+
+    let slices: Vec<Arc<Slice>> = fleet.pools().flat_map(|(_, pool)| pool.slices()).cloned().collect();
+    let (here, elsewhere): (Vec<_>, Vec<_>) =
+        slices.iter().cloned().partition(|slice| args.node.is_some() && slice.node_name() == args.node.as_deref());
+    let mut verdicts = Vec::new();
+    for policy in snapshot.engine.policies().filter(|policy| policy.names_plugin()) {
+        let unjudged: Vec<_> = elsewhere.iter().filter(|slice| !fleet.is_inspected(policy, slice)).cloned().collect();
+        let mut own = inspect_once(&plugins, FileAccess::Granted, policy, &fleet.classes, &here).await;
+        let others = inspect_once(&plugins, FileAccess::None, policy, &fleet.classes, &unjudged).await;
+        own.slices.extend(others.slices);
+        // Lacking the files of other nodes is no fault of the policy's.
+        own.problem = own.problem.or(others.problem.filter(|_| here.is_empty()));
+        verdicts.push(own);
+    }
+    snapshot.engine.set_local_inspection(Inspection::local(verdicts), &slices);
+}
+
+/// Decides again and again, as if each write had succeeded, until nothing is left to write.
+fn settle(engine: &mut Engine, gates: &Gates, api: &str) -> anyhow::Result<Changes> {
+    let now = Instant::now();
+    let mut changes = Changes::default();
+    loop {
+        let mut decision = engine.decide(gates, usize::MAX, now);
+        // The rules of policies that are not being planned only count towards --max-rules.
+        decision.actions.retain(|action| engine.policies().any(|policy| policy.uid == action.subject().0.policy_uid));
+        if decision.actions.is_empty() {
+            return Ok(Changes { tallies: decision.tallies, ..changes });
+        }
+        for action in decision.actions {
+            let outcome = match &action {
+                Action::Create(claim) => {
+                    let rule = Arc::new(Rule::deserialize(claim.manifest(api).context("an edited rule was planned")?)?);
+                    changes.added.push(rule.clone());
+                    Outcome::Exists(rule)
+                }
+                Action::Delete { claim, why, .. } => {
+                    match changes.added.iter().position(|rule| rule.name() == claim.name) {
+                        Some(passing) => _ = changes.added.remove(passing),
+                        None => _ = changes.removed.insert(claim.name.clone(), why),
+                    }
+                    Outcome::Absent
+                }
+                Action::Verify { .. } => anyhow::bail!("a planned write was left in doubt"),
+            };
+            engine.ledger.begin(&action);
+            engine.ledger.finish(&action, outcome, now);
+        }
+    }
+}

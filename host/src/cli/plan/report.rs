@@ -1,0 +1,253 @@
+//! What `lazaret plan` prints.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Changes;
+use crate::api::{Mode, PolicyProblem, Verdict};
+use crate::cli::output::table;
+use crate::cli::snapshot::{PolicyVerdict, Snapshot, is_provisional};
+use crate::devices::{DeviceId, Effect, Rule, Taint, pools};
+use crate::policy::{Claim, PoolId, Target};
+use crate::text::printable;
+
+/// The most lines of one kind that people are shown. JSON has them all.
+const MAX_ROWS: usize = 50;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Plan {
+    devices: Vec<PlannedDevice>,
+    /// Every rule that the policies would then have.
+    rules: Vec<Value>,
+    added: Vec<Change>,
+    removed: Vec<Change>,
+    held_back: Vec<Change>,
+    policies: Vec<Summary>,
+}
+
+#[derive(Serialize)]
+struct PlannedDevice {
+    id: DeviceId,
+    taints: Vec<Taint>,
+    verdicts: Vec<PolicyVerdict>,
+    pods: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<String>,
+    policy: String,
+    /// A device's id, or `driver/pool/*`.
+    target: String,
+    taint: Taint,
+    reason: String,
+    pods: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    name: String,
+    mode: Mode,
+    in_scope: usize,
+    matched: usize,
+    tainted: usize,
+    unknown: usize,
+    over_budget: usize,
+    budget: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<PolicyProblem>,
+}
+
+/// The pods on each device.
+struct Users(BTreeMap<DeviceId, Vec<String>>);
+
+impl Users {
+    fn of(&self, target: &Target) -> BTreeSet<String> {
+        let PoolId { driver, pool } = target.pool();
+        let in_pool = self
+            .0
+            .range(DeviceId::new(driver, pool, "")..)
+            .take_while(|(id, _)| id.driver == *driver && id.pool == *pool);
+        in_pool
+            .filter(|(id, _)| target.device().is_none_or(|name| *name == id.device))
+            .flat_map(|(_, pods)| pods.clone())
+            .collect()
+    }
+
+    fn change(&self, rule: &Rule, why: Option<&str>) -> Option<Change> {
+        let claim = Claim::of(rule)?;
+        let target = claim.placement.as_ref().map(|placement| &placement.target);
+        Some(Change {
+            rule: Some(claim.name.clone()),
+            target: target.map_or_else(|| claim.to_string(), Target::to_string),
+            taint: untimed(rule.taint()),
+            reason: why.unwrap_or(&claim.notes.reason).to_owned(),
+            pods: target.map(|target| self.of(target)).unwrap_or_default(),
+            policy: claim.policy_name,
+        })
+    }
+}
+
+impl Plan {
+    pub fn new(mut snapshot: Snapshot, changes: Changes, api: &str) -> Self {
+        let mut users = Users(BTreeMap::new());
+        for claim in &snapshot.claims {
+            claim.devices().for_each(|(_, id)| users.0.entry(id).or_default().extend(claim.pods()));
+        }
+        let rules = &mut snapshot.inventory.rules;
+        let removed = rules.extract_if(.., |rule| changes.removed.contains_key(rule.name()));
+        let mut removed: Vec<_> =
+            removed.filter_map(|rule| users.change(&rule, changes.removed.get(rule.name()).copied())).collect();
+        let mut added: Vec<_> = changes.added.iter().filter_map(|rule| users.change(rule, None)).collect();
+        rules.extend(changes.added);
+        [&mut added, &mut removed]
+            .into_iter()
+            .for_each(|list| list.sort_by(|a, b| (&a.policy, &a.target).cmp(&(&b.policy, &b.target))));
+
+        let (mut held_back, mut policies) = (Vec::new(), Vec::new());
+        for (policy, tally) in snapshot.engine.policies().zip(changes.tallies.into_values()) {
+            let reason = if tally.is_capped {
+                "over --max-rules".into()
+            } else {
+                format!("over the budget of {}", tally.budget)
+            };
+            held_back.extend(tally.held_back.iter().map(|target| Change {
+                rule: None,
+                policy: policy.name.clone(),
+                target: target.to_string(),
+                taint: (*policy.taint).clone(),
+                reason: reason.clone(),
+                pods: users.of(target),
+            }));
+            policies.push(Summary {
+                name: policy.name.clone(),
+                mode: policy.spec.mode,
+                in_scope: tally.in_scope,
+                matched: tally.matched,
+                tainted: tally.tainted,
+                unknown: tally.unknown,
+                over_budget: tally.over_budget,
+                budget: tally.budget,
+                problem: tally.problem,
+            });
+        }
+        Self {
+            devices: devices(&snapshot, &users),
+            rules: manifests(&snapshot, api),
+            added,
+            removed,
+            held_back,
+            policies,
+        }
+    }
+
+    pub fn for_people(&self) -> String {
+        let summaries = self.policies.iter().map(|it| {
+            let [a, b, c, d, e, f] =
+                [it.in_scope, it.matched, it.tainted, it.unknown, it.over_budget, it.budget].map(|n| n.to_string());
+            [it.name.clone(), format!("{:?}", it.mode), a, b, c, d, e, f]
+        });
+        let mut text =
+            table(["POLICY", "MODE", "IN-SCOPE", "MATCHED", "TAINTED", "UNKNOWN", "OVER-BUDGET", "BUDGET"], summaries);
+
+        let kinds = [("add", &self.added), ("remove", &self.removed), ("hold back", &self.held_back)];
+        let rows = kinds.into_iter().flat_map(|(action, changes)| {
+            changes.iter().take(MAX_ROWS).map(move |it| {
+                let pods = if it.pods.is_empty() {
+                    "<none>".into()
+                } else {
+                    Vec::from_iter(it.pods.iter().cloned()).join(",")
+                };
+                [action.to_owned(), it.target.clone(), it.taint.to_string(), it.policy.clone(), pods, it.reason.clone()]
+            })
+        });
+        if kinds.iter().any(|(_, changes)| !changes.is_empty()) {
+            let _ = write!(text, "\n\n{}", table(["ACTION", "DEVICE", "TAINT", "POLICY", "PODS", "REASON"], rows));
+        }
+        let undecided = self.undecided();
+        if !undecided.is_empty() {
+            let _ = write!(
+                text,
+                "\n\n{}",
+                table(["NO CHANGE FOR", "POLICY", "VERDICT", "REASON"], undecided.iter().take(MAX_ROWS).cloned())
+            );
+        }
+
+        let [added, removed, held_back] = kinds.map(|(_, changes)| changes.len());
+        let _ = write!(text, "\n\nRules: {added} to add, {removed} to remove, {held_back} held back.");
+        if [added, removed, held_back, undecided.len()].iter().any(|count| *count > MAX_ROWS) {
+            let _ = write!(text, " Only {MAX_ROWS} lines of each kind are shown: -o json has them all.");
+        }
+        let evicting = || self.added.iter().filter(|change| change.taint.effect == Effect::NoExecute);
+        if evicting().next().is_some() {
+            let pods: BTreeSet<_> = evicting().flat_map(|change| &change.pods).collect();
+            let _ = write!(text, "\nPods to be evicted, if the controller has --allow-eviction: {}.", pods.len());
+        }
+        for (name, problem) in self.policies.iter().filter_map(|it| Some((&it.name, it.problem.as_ref()?))) {
+            let _ = write!(text, "\nPolicy {name} is not ready: {}", printable(&problem.message));
+        }
+        text
+    }
+
+    /// Unknown devices, and the matches of policies that write nothing.
+    fn undecided(&self) -> Vec<[String; 4]> {
+        let mut rows = Vec::new();
+        for device in &self.devices {
+            for (judged, policy) in device.verdicts.iter().zip(&self.policies) {
+                if judged.verdict == Verdict::Unknown
+                    || (judged.verdict == Verdict::Match && policy.mode != Mode::Enforce)
+                {
+                    rows.push([
+                        device.id.to_string(),
+                        judged.policy.clone(),
+                        judged.verdict.to_string(),
+                        judged.reason.clone(),
+                    ]);
+                }
+            }
+        }
+        rows
+    }
+}
+
+fn devices(snapshot: &Snapshot, users: &Users) -> Vec<PlannedDevice> {
+    let mut devices = Vec::new();
+    for patched in pools(snapshot.inventory.patched()).iter().flat_map(|pool| pool.slices()) {
+        let slice = patched.slice();
+        let Some(pool) = snapshot.engine.fleet().pool(&PoolId::of(slice)) else { continue };
+        for (index, device) in slice.devices().iter().enumerate() {
+            let id = slice.device_id(device);
+            devices.push(PlannedDevice {
+                taints: patched.taints(index).map(untimed).collect(),
+                verdicts: snapshot.verdicts(pool, slice, device),
+                pods: users.0.get(&id).cloned().unwrap_or_default(),
+                id,
+            });
+        }
+    }
+    devices
+}
+
+fn manifests(snapshot: &Snapshot, api: &str) -> Vec<Value> {
+    let is_planned = |claim: &&Claim| snapshot.engine.policies().any(|policy| policy.uid == claim.policy_uid);
+    let mut claims: Vec<_> = snapshot.engine.ledger.claims().filter(is_planned).collect();
+    claims.sort_by_key(|claim| (&claim.policy_name, claim.placement.as_ref().map(|placement| &placement.target)));
+    let manifests = claims.into_iter().filter_map(|claim| {
+        let mut manifest = claim.manifest(api)?;
+        if is_provisional(claim) {
+            manifest["metadata"].as_object_mut()?.remove("ownerReferences");
+        }
+        Some(manifest)
+    });
+    manifests.collect()
+}
+
+fn untimed(taint: &Taint) -> Taint {
+    Taint { time_added: None, ..taint.clone() }
+}

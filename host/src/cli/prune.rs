@@ -1,0 +1,144 @@
+//! `lazaret prune`: lists, and with `--yes` removes, everything that Lazaret wrote.
+
+use anyhow::{Context, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{DeleteParams, ListParams};
+use kube::{Api, Client, ResourceExt};
+use serde::{Deserialize, Serialize};
+
+use super::cluster::ClusterArgs;
+use super::output::{OutputArgs, progress};
+use super::snapshot::list_if_served;
+use crate::api::{NodeInspection, POLICY_LABEL};
+use crate::devices::{Rule, keys};
+use crate::policy::controller::delete_rule;
+use crate::policy::{Claim, Outcome};
+use crate::text::printable;
+use crate::watch::{Key, Manager};
+use crate::{offer, report};
+
+const CONCURRENCY: usize = 8;
+
+#[derive(clap::Args)]
+#[command(after_help = "Stop the agents first, or they write it all again. Policies and hand-written rules stay. \
+    Removing a rule puts its device back in service.")]
+pub(super) struct Args {
+    /// Remove what is listed
+    #[arg(long)]
+    yes: bool,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+struct Pruned {
+    removed: bool,
+    items: Vec<String>,
+}
+
+#[derive(PartialEq, Deserialize)]
+struct Named {
+    metadata: super::claims::Meta,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    let client = args.cluster.connect().await?;
+    let spinner = progress(if args.yes { "Removing what Lazaret wrote" } else { "Looking for what Lazaret wrote" });
+    // One kind that cannot be removed must not keep the others in place.
+    let results = [
+        rules(&client, args.yes).await,
+        inspections(&client, args.yes).await,
+        report::prune(&client, args.yes).await,
+        offer::prune(&client, args.yes).await,
+        leases(&client, args.yes).await,
+    ];
+    drop(spinner);
+    let failures: Vec<_> = results.iter().filter_map(|result| Some(format!("{:#}", result.as_ref().err()?))).collect();
+    let pruned = Pruned { removed: args.yes, items: results.into_iter().flatten().flatten().collect() };
+    if failures.is_empty() || !pruned.items.is_empty() {
+        args.output.print(&pruned, for_people)?;
+    }
+    if !failures.is_empty() {
+        bail!("{}", failures.join("\n"));
+    }
+    Ok(())
+}
+
+fn for_people(pruned: &Pruned) -> String {
+    let summary = match (pruned.items.len(), pruned.removed) {
+        (0, _) => "Nothing that Lazaret wrote is left.".into(),
+        (count, true) => format!("Removed {count}."),
+        (count, false) => format!("Found {count}. To remove them, stop the agents and run this again with --yes."),
+    };
+    pruned.items.iter().map(|item| format!("{}\n", printable(item))).chain([summary]).collect()
+}
+
+async fn rules(client: &Client, remove: bool) -> anyhow::Result<Vec<String>> {
+    let Some(served) = Manager::new(client.clone()).resolve(&keys::rules()).await? else { return Ok(Vec::new()) };
+    let rules = list_if_served::<Rule>(client, &keys::rules().labels(POLICY_LABEL)).await?;
+    let ours = rules.iter().filter_map(|rule| Some((rule, Claim::of(rule)?)));
+    let removals = ours.map(async |(rule, claim)| {
+        if remove
+            && let Outcome::Refused(error) | Outcome::Unanswered(error) =
+                delete_rule(client, &served.api_version, rule).await
+        {
+            bail!("{error}");
+        }
+        Ok(format!("DeviceTaintRule {}: {claim}", claim.name))
+    });
+    stream::iter(removals).buffered(CONCURRENCY).try_collect().await
+}
+
+async fn inspections(client: &Client, remove: bool) -> anyhow::Result<Vec<String>> {
+    let found = list_if_served::<Named>(client, &Key::of::<NodeInspection>()).await?;
+    let removals = found.into_iter().map(async |Named { metadata }| {
+        if remove {
+            delete::<NodeInspection>(Api::all(client.clone()), &metadata.name).await?;
+        }
+        Ok(format!("NodeInspection {}", metadata.name))
+    });
+    stream::iter(removals).buffered(CONCURRENCY).try_collect().await
+}
+
+/// A Lease that is held stays: without it a second leader could be elected beside the first.
+async fn leases(client: &Client, remove: bool) -> anyhow::Result<Vec<String>> {
+    let ours = ListParams::default().labels(&crate::api::LEASE_LABEL.join("="));
+    let mut found = Vec::new();
+    for lease in Api::<Lease>::all(client.clone()).list(&ours).await.context("cannot list Leases")? {
+        let (namespace, name) = (lease.namespace().unwrap_or_default(), lease.name_any());
+        if is_held(&lease) {
+            eprintln!(
+                "warning: a leader holds the Lease {namespace}/{name}, and will write its rules and offers again"
+            );
+            continue;
+        }
+        if remove {
+            delete::<Lease>(Api::namespaced(client.clone(), &namespace), &name).await?;
+        }
+        found.push(format!("Lease {namespace}/{name}"));
+    }
+    Ok(found)
+}
+
+fn is_held(lease: &Lease) -> bool {
+    lease.spec.as_ref().is_some_and(|spec| {
+        let age = spec.renew_time.as_ref().map(|renewed| jiff::Timestamp::now().as_second() - renewed.0.as_second());
+        spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
+            && age.is_some_and(|age| age <= spec.lease_duration_seconds.unwrap_or(0).into())
+    })
+}
+
+async fn delete<K: Clone + std::fmt::Debug + serde::de::DeserializeOwned>(
+    api: Api<K>,
+    name: &str,
+) -> anyhow::Result<()> {
+    match api.delete(name, &DeleteParams::default()).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        result => result.map(drop).with_context(|| format!("cannot delete {name}")),
+    }
+}

@@ -1,0 +1,140 @@
+//! Fills the leader's engine from lists and files, for `plan` and `explain`.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use super::claims::ResourceClaim;
+use super::inventory::Inventory;
+use super::output::progress;
+use crate::api::{DeviceTaintPolicy, DeviceTaintPolicySpec, NodeInspection, Verdict};
+use crate::devices::{Device, Slice, keys};
+use crate::error::bad_input;
+use crate::input::Document;
+use crate::policy::{Claim, Engine, Inspection, Node, Policy, PolicyMeta, PolicyObject, Pool};
+use crate::watch::{self, Key, View};
+
+/// Stands for the UID of a policy that has not been applied. Its name follows.
+const PLANNED: &str = "planned-";
+
+pub(super) struct Snapshot {
+    pub inventory: Inventory,
+    /// It has no policies yet.
+    pub engine: Engine,
+    pub claims: Vec<ResourceClaim>,
+    stored_policies: Vec<PolicyObject>,
+}
+
+/// One policy's verdict on one device.
+#[derive(Serialize)]
+pub(super) struct PolicyVerdict {
+    pub policy: String,
+    pub verdict: Verdict,
+    pub reason: String,
+}
+
+/// A field at the wrong depth must be refused, not dropped: dropping it could widen the policy.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct PolicyFile {
+    api_version: String,
+    #[serde(rename = "kind")]
+    _kind: serde::de::IgnoredAny,
+    metadata: PolicyMeta,
+    spec: DeviceTaintPolicySpec,
+    #[serde(default, rename = "status")]
+    _status: serde::de::IgnoredAny,
+}
+
+impl Snapshot {
+    pub async fn take(inventory: Inventory) -> anyhow::Result<Self> {
+        let _spinner = progress("Reading nodes, policies and claims");
+        let claims = Key::any_version(keys::GROUP, keys::SLICE_VERSIONS, "ResourceClaim");
+        let (nodes, inspections, claims, stored_policies) = tokio::try_join!(
+            objects::<Node>(&inventory, Key::new("", "v1", "Node"), ""),
+            objects::<Inspection>(&inventory, Key::of::<NodeInspection>(), "lazaret.dev"),
+            objects(&inventory, claims, keys::GROUP),
+            listed(&inventory, Key::of::<DeviceTaintPolicy>()),
+        )?;
+
+        let mut engine = Engine::default();
+        inventory.slices.iter().for_each(|slice| engine.change_slice(None, Some(slice.clone())));
+        inventory.classes.iter().for_each(|class| engine.set_class(class.name(), Some(class)));
+        inventory.rules.iter().for_each(|rule| engine.ledger.observe(rule));
+        nodes.into_iter().map(Arc::new).for_each(|node| engine.set_node(&node.name, Some(node.clone())));
+        inspections.into_iter().map(Arc::new).for_each(|it| engine.set_inspection(&it.node, Some(it.clone())));
+        Ok(Self { inventory, engine, claims, stored_policies })
+    }
+
+    pub fn stored_policies(&self) -> impl Iterator<Item = Policy> {
+        self.stored_policies.iter().map(Policy::from_object)
+    }
+
+    /// The files' policies, each with the UID that it would have once applied, where that is known.
+    pub fn file_policies(&self) -> anyhow::Result<Vec<Policy>> {
+        let documents = self.inventory.documents.iter().filter(|document| document.kind == "DeviceTaintPolicy");
+        documents.map(|document| self.file_policy(document)).collect()
+    }
+
+    fn file_policy(&self, document: &Document) -> anyhow::Result<Policy> {
+        let PolicyFile { api_version, mut metadata, spec, .. } = document.parse()?;
+        if api_version != "lazaret.dev/v1alpha1" {
+            return Err(bad_input(format!(
+                "{document}: apiVersion: expected lazaret.dev/v1alpha1, not {api_version:?}"
+            )));
+        }
+        let name = &metadata.name;
+        let known = if self.inventory.client.is_some() {
+            self.stored_policies
+                .iter()
+                .find(|stored| stored.metadata.name == *name)
+                .map(|stored| stored.metadata.uid.clone())
+        } else {
+            let of_rules =
+                || self.engine.ledger.claims().find(|claim| claim.policy_name == *name).map(|it| it.policy_uid.clone());
+            Some(metadata.uid.clone()).filter(|uid| !uid.is_empty()).or_else(of_rules)
+        };
+        metadata.uid = known.unwrap_or_else(|| format!("{PLANNED}{name}"));
+        let policy = Policy::new(&metadata, spec);
+        match &policy.flaw {
+            Some(flaw) => Err(bad_input(format!("{document}: {}", flaw.detail))),
+            None => Ok(policy),
+        }
+    }
+
+    /// The verdict of each of the engine's policies.
+    pub fn verdicts(&self, pool: &Pool, slice: &Slice, device: &Device) -> Vec<PolicyVerdict> {
+        let verdict = |policy: &Arc<Policy>| {
+            let reading = self.engine.fleet().assess(policy, pool, slice, device).reading;
+            PolicyVerdict { policy: policy.name.clone(), verdict: reading.verdict, reason: reading.reason.into_owned() }
+        };
+        self.engine.policies().map(verdict).collect()
+    }
+}
+
+/// Whether the rule's policy has yet to be applied, so that its name and owner are not final.
+pub(super) fn is_provisional(claim: &Claim) -> bool {
+    claim.policy_uid.starts_with(PLANNED)
+}
+
+/// The cluster's objects of a kind, and then the files'.
+pub(super) async fn objects<T: View>(inventory: &Inventory, key: Key, group: &str) -> anyhow::Result<Vec<T>> {
+    let in_files = inventory.documents.iter().filter(|document| document.is(group, key.kind().name()));
+    let in_files: Vec<T> = in_files.map(Document::parse).collect::<Result<_, _>>()?;
+    Ok(listed(inventory, key).await?.into_iter().chain(in_files).collect())
+}
+
+async fn listed<T: View>(inventory: &Inventory, key: Key) -> anyhow::Result<Vec<T>> {
+    match &inventory.client {
+        Some(client) => list_if_served(client, &key).await,
+        None => Ok(Vec::new()),
+    }
+}
+
+pub(super) async fn list_if_served<T: View>(client: &kube::Client, key: &Key) -> anyhow::Result<Vec<T>> {
+    match watch::list(client, key).await {
+        Err(watch::Error::NotServed(_)) => Ok(Vec::new()),
+        listed => listed.with_context(|| format!("cannot list {}", key.kind().name())),
+    }
+}
