@@ -128,7 +128,7 @@ pub(crate) async fn run(args: Args, client: Client, shutdown: CancellationToken)
         None => None,
     };
     let watches = Manager::new(client.clone());
-    let checks = preflight::check(&watches, args.own_node().is_some(), args.role != Role::Node);
+    let checks = preflight::check(&watches, &args);
     let Some(checked) = shutdown.run_until_cancelled(tokio::time::timeout(PREFLIGHT_DEADLINE, checks)).await else {
         return Ok(());
     };

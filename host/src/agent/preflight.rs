@@ -6,6 +6,7 @@ use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessR
 use kube::api::PostParams;
 use kube::{Api, Client};
 
+use super::{Args, Role};
 use crate::api::{DeviceTaintPolicy, NodeInspection};
 use crate::devices::keys;
 use crate::watch::{Key, Manager};
@@ -28,7 +29,16 @@ const CONTROLLER: &[Need] = &[
     ("lazaret.dev", "devicetaintpolicies/status", &["patch"]),
 ];
 
-pub(super) async fn check(watches: &Manager, is_node: bool, is_controller: bool) -> anyhow::Result<()> {
+const OFFERS: &[Need] = &[
+    ("", "pods", READ),
+    ("resource.k8s.io", "resourceclaims", READ),
+    ("lazaret.dev", "resourcerequests", &["list", "watch", "patch"]),
+    ("lazaret.dev", "resourcerequests/status", &["patch"]),
+    ("lazaret.dev", "resourceoffers", &["list", "watch", "create", "delete"]),
+    ("lazaret.dev", "peers", &["list", "watch", "create"]),
+];
+
+pub(super) async fn check(watches: &Manager, args: &Args) -> anyhow::Result<()> {
     let is_served = async |key: Key| {
         anyhow::Ok(watches.resolve(&key).await.context("cannot ask what the cluster serves")?.is_some())
     };
@@ -45,7 +55,10 @@ pub(super) async fn check(watches: &Manager, is_node: bool, is_controller: bool)
     }
 
     let client = watches.client();
-    let roles = [(true, EVERYONE), (is_node, NODE), (is_controller, CONTROLLER)];
+    let is_controller = args.role != Role::Node;
+    let has_offers = is_controller && args.offer.offers;
+    let roles =
+        [(true, EVERYONE), (args.own_node().is_some(), NODE), (is_controller, CONTROLLER), (has_offers, OFFERS)];
     let needs = roles.into_iter().filter(|(has_role, _)| *has_role).flat_map(|(_, needs)| needs);
     let missing = try_join_all(needs.map(|need| lacking(&client, need))).await.context("cannot check permissions")?;
     let missing: Vec<_> = missing.into_iter().flatten().collect();

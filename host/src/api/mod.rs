@@ -26,8 +26,8 @@ pub const POLICY_LABEL: &str = "lazaret.dev/policy";
 /// The label on a rule for a device that has a node. See [`node_label_value`].
 pub const NODE_LABEL: &str = "lazaret.dev/node";
 
-/// The key and value of the label by which `prune` finds the leader's Lease.
-pub(crate) const LEASE_LABEL: [&str; 2] = ["app.kubernetes.io/managed-by", "lazaret"];
+/// The label by which `prune` finds the Lease and the Peers that Lazaret created.
+pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "lazaret");
 
 /// The value of [`NODE_LABEL`] for a node: its name, or a digest where that is too long for a label.
 pub fn node_label_value(node: &str) -> String {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::cluster::ClusterArgs;
 use super::output::{OutputArgs, progress};
 use super::snapshot::list_if_served;
-use crate::api::{NodeInspection, POLICY_LABEL};
+use crate::api::{MANAGED_BY, NodeInspection, POLICY_LABEL};
 use crate::devices::{Rule, keys};
 use crate::policy::controller::delete_rule;
 use crate::policy::{Claim, Outcome};
@@ -107,7 +107,7 @@ async fn inspections(client: &Client, remove: bool) -> anyhow::Result<Vec<String
 
 /// A Lease that is held stays: without it a second leader could be elected beside the first.
 async fn leases(client: &Client, remove: bool) -> anyhow::Result<Vec<String>> {
-    let ours = ListParams::default().labels(&crate::api::LEASE_LABEL.join("="));
+    let ours = ListParams::default().labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
     let mut found = Vec::new();
     for lease in Api::<Lease>::all(client.clone()).list(&ours).await.context("cannot list Leases")? {
         let (namespace, name) = (lease.namespace().unwrap_or_default(), lease.name_any());

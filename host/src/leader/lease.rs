@@ -11,6 +11,7 @@ use kube::{Api, Client};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Args;
+use crate::api::MANAGED_BY;
 use crate::text::printable;
 
 pub(super) enum Attempt {
@@ -154,7 +155,8 @@ impl Candidate {
     }
 
     fn claim(&self, current: Option<&Lease>) -> Lease {
-        let named = || ObjectMeta { name: Some(self.args.lease_name.clone()), ..ObjectMeta::default() };
+        let labels = Some([(MANAGED_BY.0.to_owned(), MANAGED_BY.1.to_owned())].into());
+        let named = || ObjectMeta { name: Some(self.args.lease_name.clone()), labels, ..ObjectMeta::default() };
         let metadata = current.map_or_else(named, |lease| lease.metadata.clone());
         let mut spec = current.and_then(|lease| lease.spec.clone()).unwrap_or_default();
         let now = Some(MicroTime(jiff::Timestamp::now()));

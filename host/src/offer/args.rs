@@ -15,7 +15,7 @@ use crate::text;
 pub(crate) struct Args {
     /// Answer ResourceRequests with offers of spare capacity. The leader then watches every pod
     #[arg(long, env = "LAZARET_OFFERS")]
-    offers: bool,
+    pub offers: bool,
 
     /// This cluster's ID, which offers carry [required with --offers]
     #[arg(long, env = "LAZARET_CLUSTER_ID", value_name = "ID")]

@@ -6,8 +6,9 @@ use kube::{Api, Client, Resource, ResourceExt};
 
 use super::admission::{FINALIZER, has_finalizer, is_ours};
 use super::objects::full_name;
-use super::reconciler::{CREATED_BY, finalizer_patch};
+use super::reconciler::finalizer_patch;
 use super::writer::patch_params;
+use crate::api::MANAGED_BY;
 use crate::api::offer::{IncomingPeering, Peer, PeerSpec, ResourceOffer, ResourceRequest};
 use crate::watch::{self, Key, View};
 
@@ -41,7 +42,7 @@ pub(crate) async fn prune(client: &Client, remove: bool) -> anyhow::Result<Vec<S
 
 fn is_as_created(peer: &Peer) -> bool {
     let PeerSpec { incoming_peering, sharing_percentage, resources, .. } = &peer.spec;
-    peer.labels().get(CREATED_BY.0).is_some_and(|value| value == CREATED_BY.1)
+    peer.labels().get(MANAGED_BY.0).is_some_and(|value| value == MANAGED_BY.1)
         && (*incoming_peering, *sharing_percentage) == (IncomingPeering::Auto, None)
         && resources.is_empty()
 }

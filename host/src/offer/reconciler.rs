@@ -15,11 +15,9 @@ use super::metrics::RequestCounts;
 use super::objects::{Dossier, Objects, cluster_id, full_name};
 use super::work_queue::WorkQueue;
 use super::writer::{Retry, Writer, if_unchanged, patch_params};
+use crate::api::MANAGED_BY;
 use crate::api::offer::{Peer, PeerSpec, ResourceOffer, ResourceRequest};
 use crate::watch::{Error, Event, Manager};
-
-/// The label on a Peer that a request created.
-pub(super) const CREATED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "lazaret");
 
 /// Answers ResourceRequests until it is dropped.
 ///
@@ -104,7 +102,7 @@ impl Worker {
         match dossier.peer.as_deref() {
             None => {
                 let mut peer = Peer::new(id, PeerSpec { namespace: Some(namespace), ..PeerSpec::default() });
-                peer.labels_mut().insert(CREATED_BY.0.into(), CREATED_BY.1.into());
+                peer.labels_mut().insert(MANAGED_BY.0.into(), MANAGED_BY.1.into());
                 writer.write("create_peer", id, api.create(&PostParams::default(), &peer)).await
             }
             Some(peer) if peer.spec.namespace.is_none() => {

@@ -207,9 +207,14 @@ pub(super) fn decide<'a>(
     candidates.sort_by_key(|(_, candidate)| candidate.since);
     let mut room = Room::new(ledger, gates);
     for (index, candidate) in candidates {
-        let case = &cases[index].0;
-        let has_room = room.take(case, &candidate, &mut decision);
-        if has_room && decision.actions.len() < most && decision.may_send(case, &candidate, ledger) {
+        let (case, _, awaited, _) = &mut cases[index];
+        if case.gates.closed_to(&candidate.placement.taint.effect).is_some() {
+            continue;
+        }
+        if !room.take(case, &candidate, &mut decision) {
+            // Only a release can make room for it, so no release may wait for it.
+            awaited.remove(&candidate.placement.target);
+        } else if decision.actions.len() < most && decision.may_send(case, &candidate, ledger) {
             decision.actions.push(Action::Create(Arc::new(case.claim(candidate))));
         }
     }
@@ -261,11 +266,8 @@ impl Room {
         Self { used: names.len(), max: gates.limits.max_rules }
     }
 
-    /// Whether the gates and the cap let the candidate's rule be added.
+    /// Whether the cap lets the candidate's rule be added.
     fn take(&mut self, case: &Case<'_>, candidate: &Candidate<'_>, decision: &mut Decision) -> bool {
-        if case.gates.closed_to(&candidate.placement.taint.effect).is_some() {
-            return false;
-        }
         let is_resent =
             case.rules_on(&candidate.placement.target).any(|(_, placement)| *placement == candidate.placement);
         // New comes before old, so at the cap replacements take turns in one spare place.
