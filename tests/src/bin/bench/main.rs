@@ -13,7 +13,7 @@ tracker    The device tracker beside Kubernetes' own
   --peer FILE     The built tests/peer/tracker. Without it, only Lazaret runs
   --slices N      The size of the fleet [5000]
   --runs N        Samples of Lazaret for each row [9]
-  --peer-runs N   Samples of the peer for each row [3]
+  --peer-runs N   Samples of the peer for each row, fewer if they take over a minute [3]
   --chart FILE    Where to write the chart, as SVG";
 
 fn main() -> anyhow::Result<()> {

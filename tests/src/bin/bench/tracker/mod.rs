@@ -21,6 +21,9 @@ use crate::measure::{format_bytes, format_seconds, median};
 /// The word with which the benchmark starts itself for one sample.
 pub const SAMPLE_COMMAND: &str = "tracker-sample";
 
+/// A row gets no further samples once they add up to this.
+const ENOUGH_SECONDS: f64 = 60.0;
+
 pub fn run(mut flags: Flags) -> anyhow::Result<()> {
     let mut count = |name, default| anyhow::Ok(flags.take(name)?.map_or(default, NonZeroUsize::get));
     let (slices, runs, peer_runs) = (count("--slices", 5000)?, count("--runs", 9)?, count("--peer-runs", 3)?);
@@ -41,8 +44,8 @@ pub fn run(mut flags: Flags) -> anyhow::Result<()> {
         (&exact, 50, &[&fleet.exact_rules()]),
     ];
 
-    println!("{slices} slices. Medians of CPU time, over {runs} runs of Lazaret and {peer_runs} of Kubernetes.\n");
-    println!("| Work | Kubernetes | Lazaret | Ratio | Goal | Taints |\n|---|--:|--:|--:|--:|--:|");
+    println!("{slices} slices. Times are medians of CPU time. Runs are Kubernetes', then Lazaret's.\n");
+    println!("| Work | Kubernetes | Lazaret | Ratio | Goal | Taints | Runs |\n|---|--:|--:|--:|--:|--:|--:|");
     let mut results = Vec::new();
     for (work, goal, rules) in cases {
         let result = bench.compare(rules).context(work.to_owned())?;
@@ -117,12 +120,13 @@ impl Bench {
 }
 
 fn take_samples(command: &mut Command, runs: usize) -> anyhow::Result<Vec<Sample>> {
-    let sample = |_| {
+    let mut samples = Vec::<Sample>::new();
+    while samples.len() < runs && samples.iter().map(|sample| sample.work_seconds).sum::<f64>() < ENOUGH_SECONDS {
         let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
         ensure!(output.status.success(), "{command:?} failed with {}", output.status);
-        Ok(serde_json::from_slice(&output.stdout)?)
-    };
-    (0..runs).map(sample).collect()
+        samples.push(serde_json::from_slice(&output.stdout)?);
+    }
+    Ok(samples)
 }
 
 struct Comparison {
@@ -143,6 +147,7 @@ impl Comparison {
         });
         let ratio = ratio.map(|ratio| format!("{ratio:.*}x", usize::from(ratio < 20.0)));
         let [theirs, ratio, goal] = [theirs.map(format), ratio, goal].map(|cell| cell.unwrap_or_else(|| "-".into()));
-        println!("| {work} | {theirs} | {} | {ratio} | {goal} | {} |", format(ours), self.ours[0].taints);
+        let runs = format!("{}, {}", self.theirs.as_ref().map_or(0, Vec::len), self.ours.len());
+        println!("| {work} | {theirs} | {} | {ratio} | {goal} | {} | {runs} |", format(ours), self.ours[0].taints);
     }
 }
