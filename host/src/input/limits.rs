@@ -1,4 +1,4 @@
-//! What one file may hold. A dump of 5,000 nodes' slices is about 40 MiB and 1.2 million values.
+//! What one file may hold. A dump of 5,000 nodes with 8 GPUs each has about a million values.
 
 pub(super) const MAX_BYTES: usize = 256 << 20;
 pub(super) const MAX_DEPTH: usize = 100;
