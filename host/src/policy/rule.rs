@@ -20,6 +20,7 @@ const POLICY_UID_KEY: &str = "lazaret.dev/policy-uid";
 const NODE_KEY: &str = "lazaret.dev/node";
 const IDENTITY_KEY: &str = "lazaret.dev/identity";
 const SHARED_KEY: &str = "lazaret.dev/identity-shared";
+const MOVED_KEY: &str = "lazaret.dev/moved-from";
 const DEVICES_KEY: &str = "lazaret.dev/devices";
 const REASON_KEY: &str = "lazaret.dev/reason";
 
@@ -84,6 +85,8 @@ pub(crate) struct Notes {
     pub node: Option<Name>,
     /// Other devices had the same identity, so it cannot be followed.
     pub is_identity_shared: bool,
+    /// The hardware's earlier name, if the taint followed it from there and brought its slot along.
+    pub moved_from: Option<String>,
     /// How many devices the rule covered.
     pub devices: usize,
     pub reason: String,
@@ -124,6 +127,7 @@ impl Claim {
             placement: placement_of(rule).filter(|it| it.rule_name(policy_name, policy_uid) == rule.name()),
             notes: Notes {
                 node: rule.annotation(NODE_KEY).map(Name::from),
+                moved_from: rule.annotation(MOVED_KEY).map(str::to_owned),
                 is_identity_shared: rule.annotation(SHARED_KEY).is_some(),
                 devices: rule.annotation(DEVICES_KEY).and_then(|count| count.parse::<u32>().ok()).unwrap_or(1) as usize,
                 reason: rule.annotation(REASON_KEY).unwrap_or_default().to_owned(),
@@ -147,6 +151,9 @@ impl Claim {
         }
         if let Some(identity) = identity {
             annotations[IDENTITY_KEY] = json!(identity);
+        }
+        if let Some(earlier) = &self.notes.moved_from {
+            annotations[MOVED_KEY] = json!(earlier);
         }
         if self.notes.is_identity_shared {
             annotations[SHARED_KEY] = json!("true");

@@ -15,14 +15,36 @@ use crate::policy::survey::Match;
 /// A rule that is wanted, fits the budget and does not exist yet.
 pub(super) struct Candidate<'a> {
     pub placement: Placement,
-    /// `None` for a move, which goes before every match.
-    pub since: Option<Instant>,
-    /// Whether a rule goes once this one exists.
-    pub is_replacement: bool,
-    /// How many matching devices it stands for.
-    pub matched: usize,
+    pub origin: Origin<'a>,
     node: Option<Name>,
     reason: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    /// The taint follows its hardware from there.
+    Move(&'a Target),
+    Match {
+        since: Instant,
+        /// How many matching devices the rule stands for.
+        count: usize,
+        /// Whether a rule on the same target goes once this one exists.
+        is_replacement: bool,
+    },
+}
+
+impl Candidate<'_> {
+    /// Moves go first, and then the longest-standing matches.
+    pub fn rank(&self) -> Option<Instant> {
+        match self.origin {
+            Origin::Move(_) => None,
+            Origin::Match { since, .. } => Some(since),
+        }
+    }
+}
+
+fn is_staying(entry: &Entry, moves: &Moves<'_>) -> bool {
+    !entry.is_leaving && !moves.contains_key(entry.claim.name.as_str())
 }
 
 /// A settled match, or for a pool the oldest of `count`.
@@ -34,7 +56,7 @@ struct Wish<'a> {
 
 impl<'a> Case<'a> {
     /// Returns the rules to add, and fills in the policy's tally.
-    pub(super) fn admit(&self, moves: &Moves<'a>, decision: &mut Decision) -> Vec<Candidate<'a>> {
+    pub(super) fn admit(&self, moves: &mut Moves<'a>, decision: &mut Decision) -> Vec<Candidate<'a>> {
         let doubt = self.survey.doubts.values().next();
         let mut tally = Tally {
             in_scope: self.survey.in_scope,
@@ -46,30 +68,9 @@ impl<'a> Case<'a> {
             ..Tally::default()
         };
         let mut taken = self.slots(|_| true);
+        let mut candidates = self.admit_moves(moves, &mut taken, tally.budget);
         // The slot of a rule that is moving goes with its hardware, and is not there for the next under that name.
-        let staying = self.slots(|entry| !entry.is_leaving && !moves.contains_key(entry.claim.name.as_str()));
-        let mut candidates: Vec<Candidate<'a>> = Vec::new();
-
-        for moved in moves.values() {
-            let Some(to) = &moved.to else { continue };
-            let is_there =
-                self.rules_on(&to.target).any(|(entry, there)| entry.is_firm() && there.identity == to.identity);
-            let frees_slot = staying.cost(moved.from.pool(), moved.from.device(), 1) > 0;
-            let fits =
-                frees_slot || taken.cost(to.target.pool(), to.target.device(), 1) == 0 || taken.total() < tally.budget;
-            if !is_there && fits && !candidates.iter().any(|candidate| candidate.placement.target == to.target) {
-                taken.take(&to.target, 1);
-                let (node, reason) = (moved.node.clone(), moved.reason);
-                candidates.push(Candidate {
-                    placement: to.clone(),
-                    since: None,
-                    is_replacement: true,
-                    matched: 0,
-                    node,
-                    reason,
-                });
-            }
-        }
+        let staying = self.slots(|entry| is_staying(entry, moves));
         let move_count = candidates.len();
 
         for Wish { pool, first, count } in self.wishes(decision) {
@@ -91,10 +92,8 @@ impl<'a> Case<'a> {
             taken.take(&placement.target, size);
             let is_replacement = self.rules_on(&placement.target).any(|(entry, _)| entry.is_firm());
             candidates.push(Candidate {
-                is_replacement,
                 placement,
-                since: Some(first.since),
-                matched: count,
+                origin: Origin::Match { since: first.since, count, is_replacement },
                 node: match device {
                     Some(_) => first.node.clone(),
                     None => self.fleet.pool(pool).and_then(|pool| pool.node()).map(Name::from),
@@ -106,12 +105,42 @@ impl<'a> Case<'a> {
         candidates
     }
 
+    /// A move brings its slot along, unless other hardware has taken that over. Then it needs room, or is dropped.
+    fn admit_moves(&self, moves: &mut Moves<'a>, taken: &mut Slots, budget: usize) -> Vec<Candidate<'a>> {
+        let taken_over = self.slots(|entry| is_staying(entry, moves) && entry.claim.notes.moved_from.is_none());
+        let mut candidates: Vec<Candidate<'a>> = Vec::new();
+        moves.retain(|_, moved| {
+            let Some(to) = moved.to.as_ref().filter(|to| !self.has_arrived(to)) else { return true };
+            if candidates.iter().any(|candidate| candidate.placement.target == to.target) {
+                return true;
+            }
+            let has_slot = taken_over.cost(moved.from.pool(), moved.from.device(), 1) > 0;
+            if !has_slot && taken.cost(to.target.pool(), to.target.device(), 1) > 0 && taken.total() >= budget {
+                return false;
+            }
+            taken.take(&to.target, 1);
+            let origin = Origin::Move(moved.from);
+            candidates.push(Candidate {
+                placement: to.clone(),
+                origin,
+                node: moved.node.clone(),
+                reason: moved.reason,
+            });
+            true
+        });
+        candidates
+    }
+
     pub(super) fn claim(&self, candidate: Candidate<'_>) -> Claim {
         let notes = Notes {
             node: candidate.node,
             is_identity_shared: self.is_identity_shared(&candidate.placement),
             devices: self.size(&candidate.placement.target, 0),
             reason: candidate.reason.to_owned(),
+            moved_from: match candidate.origin {
+                Origin::Move(from) => Some(from.to_string()),
+                Origin::Match { .. } => None,
+            },
         };
         Claim::new(self.policy, candidate.placement, notes)
     }
@@ -142,7 +171,13 @@ impl<'a> Case<'a> {
     fn slots(&self, counts: impl Fn(&Entry) -> bool) -> Slots {
         let mut slots = Slots::default();
         for (entry, placement) in self.all_rules().filter(|(entry, _)| counts(entry)) {
-            slots.take(&placement.target, self.size(&placement.target, entry.claim.notes.devices));
+            let target = &placement.target;
+            match target.device() {
+                Some(name) if self.fleet.pool(target.pool()).and_then(|pool| pool.device(name)).is_none() => {
+                    slots.take_absent(target.pool(), name);
+                }
+                _ => slots.take(target, self.size(target, entry.claim.notes.devices)),
+            }
         }
         slots
     }

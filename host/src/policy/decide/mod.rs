@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use self::admit::Candidate;
+use self::admit::{Candidate, Origin};
 pub(super) use self::release::Timers;
 use super::Policy;
 use super::engine::Surveyed;
@@ -194,8 +194,8 @@ pub(super) fn decide<'a>(
                 None => edited.push(entry),
             }
         }
-        let moves = case.moves();
-        let admitted = case.admit(&moves, &mut decision);
+        let mut moves = case.moves();
+        let admitted = case.admit(&mut moves, &mut decision);
         let awaited: HashSet<_> = admitted.iter().map(|candidate| candidate.placement.target.clone()).collect();
         if policy.spec.mode == Mode::Enforce {
             candidates.extend(admitted.into_iter().map(|candidate| (cases.len(), candidate)));
@@ -204,7 +204,7 @@ pub(super) fn decide<'a>(
     }
 
     // Creates go first: a late taint does more harm than a late release.
-    candidates.sort_by_key(|(_, candidate)| candidate.since);
+    candidates.sort_by_key(|(_, candidate)| candidate.rank());
     let mut room = Room::new(ledger, gates);
     for (index, candidate) in candidates {
         let (case, _, awaited, _) = &mut cases[index];
@@ -270,11 +270,14 @@ impl Room {
     fn take(&mut self, case: &Case<'_>, candidate: &Candidate<'_>, decision: &mut Decision) -> bool {
         let is_resent =
             case.rules_on(&candidate.placement.target).any(|(_, placement)| *placement == candidate.placement);
-        // New comes before old, so at the cap replacements take turns in one spare place.
-        if !is_resent && self.used >= self.max.saturating_add(candidate.is_replacement.into()) {
-            if !candidate.is_replacement {
+        // New comes before old, so at the cap replacements take turns in one spare place. A move never waits.
+        if let Origin::Match { count, is_replacement, .. } = candidate.origin
+            && !is_resent
+            && self.used >= self.max.saturating_add(is_replacement.into())
+        {
+            if !is_replacement {
                 let tally = decision.tally(&case.policy.name);
-                tally.over_budget += candidate.matched;
+                tally.over_budget += count;
                 tally.held_back.push(candidate.placement.target.clone());
                 tally.is_capped = true;
             }

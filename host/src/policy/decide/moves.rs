@@ -46,6 +46,11 @@ impl<'a> Case<'a> {
         moves.collect()
     }
 
+    /// Whether the hardware has a rule under its new name, with whatever taint.
+    pub(super) fn has_arrived(&self, to: &Placement) -> bool {
+        self.rules_on(&to.target).any(|(entry, there)| entry.is_firm() && there.identity == to.identity)
+    }
+
     /// Whether the hardware that a rule was written for is known not to be under the rule's name.
     fn has_left(&self, placement: &Placement) -> bool {
         let (Some(identity), Some(name)) = (&placement.identity, placement.target.device()) else { return false };

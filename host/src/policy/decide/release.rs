@@ -80,9 +80,7 @@ impl Case<'_> {
             return Some(Ground::at_once(why));
         }
         if let Some(moved) = moves.get(entry.claim.name.as_str()) {
-            let has_arrived = moved.to.as_ref().is_none_or(|to| {
-                self.rules_on(&to.target).any(|(entry, there)| entry.is_firm() && there.identity == to.identity)
-            });
+            let has_arrived = moved.to.as_ref().is_none_or(|to| self.has_arrived(to));
             // The name may have passed to other bad hardware, whose own rule must come first.
             return (has_arrived && !awaited.contains(target))
                 .then_some(Ground::at_once("its hardware has another name"));

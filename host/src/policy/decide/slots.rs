@@ -17,10 +17,12 @@ struct Taken {
     /// The pool's size, if a rule covers all of it.
     whole: Option<usize>,
     devices: HashSet<Name>,
+    /// Held devices that the pool does not list, and that its size therefore leaves out.
+    absent: HashSet<Name>,
 }
 
 impl Taken {
-    fn count(&self) -> usize {
+    fn present(&self) -> usize {
         self.whole.unwrap_or(0).max(self.devices.len())
     }
 }
@@ -34,20 +36,24 @@ impl Slots {
     pub fn cost(&self, pool: &PoolId, device: Option<&Name>, pool_size: usize) -> usize {
         let taken = self.pools.get(pool);
         match device {
-            Some(device) => {
-                usize::from(!taken.is_some_and(|taken| taken.whole.is_some() || taken.devices.contains(device)))
-            }
-            None => pool_size.saturating_sub(taken.map_or(0, Taken::count)),
+            Some(device) => usize::from(!taken.is_some_and(|taken| {
+                taken.whole.is_some() || taken.devices.contains(device) || taken.absent.contains(device)
+            })),
+            None => pool_size.saturating_sub(taken.map_or(0, Taken::present)),
         }
     }
 
     pub fn take(&mut self, target: &Target, pool_size: usize) {
         let taken = self.pools.entry(target.pool().clone()).or_default();
-        self.total -= taken.count();
+        self.total -= taken.present();
         match target.device() {
             Some(device) => _ = taken.devices.insert(device.clone()),
             None => taken.whole = taken.whole.max(Some(pool_size)),
         }
-        self.total += taken.count();
+        self.total += taken.present();
+    }
+
+    pub fn take_absent(&mut self, pool: &PoolId, device: &Name) {
+        self.total += usize::from(self.pools.entry(pool.clone()).or_default().absent.insert(device.clone()));
     }
 }

@@ -52,14 +52,12 @@ fn is_wanted(world: &World, pool: usize, slot: usize) -> bool {
 }
 
 /// How many distinct devices the current policy's rules cover.
-fn count<'a>(world: &World, marks: impl Iterator<Item = &'a Mark> + Clone) -> usize {
+fn count<'a>(world: &World, marks: impl Iterator<Item = &'a Mark>) -> usize {
     let uid = world.uid();
-    let in_pool = |pool| {
-        let marks = marks.clone().filter(|mark| mark.policy == uid && mark.pool == pool);
-        let devices: BTreeSet<_> = marks.clone().filter_map(|mark| mark.slot).collect();
-        devices.len().max(if marks.clone().any(|mark| mark.slot.is_none()) { world.size(pool) } else { 0 })
-    };
-    in_pool(0) + in_pool(1)
+    let covered = marks
+        .filter(|mark| mark.policy == uid)
+        .flat_map(|mark| mark.slots(world).into_iter().map(|slot| (mark.pool, slot)));
+    covered.collect::<BTreeSet<_>>().len()
 }
 
 pub fn is_no_wider_than_a_pool(rule: &Rule) {
@@ -78,8 +76,6 @@ pub fn may_create(
 ) {
     assert_eq!((world.spec.mode, &new.policy), (Mode::Enforce, &world.uid()));
     assert!(new.slot.is_none_or(|slot| !world.is_exempt(new.pool, slot)), "an exempt device was tainted");
-    let distinct: BTreeSet<_> = real.iter().chain([new]).collect();
-    assert!(distinct.len() <= max_rules + 1, "--max-rules was passed");
 
     let is_resent = believed.contains(new);
     if believed.iter().any(|old| old.is_moved(new)) {
@@ -88,6 +84,8 @@ pub fn may_create(
         return;
     }
     assert!(new.slots(world).iter().any(|slot| is_wanted(world, new.pool, *slot)), "a taint without a match");
+    let distinct: BTreeSet<_> = real.iter().chain([new]).collect();
+    assert!(is_resent || distinct.len() <= max_rules + 1, "--max-rules was passed");
     if !is_resent && count(world, believed.iter().chain([new])) > count(world, believed.iter()) {
         let total = count(world, real.iter().chain([new]));
         assert!(total <= world.budget(), "{total} devices are past the budget");
