@@ -28,9 +28,6 @@ struct Metadata {
     labels: Box<[(Name, Name)]>,
     #[serde(default, deserialize_with = "own_keys")]
     annotations: Box<[(Name, Name)]>,
-    #[serde(default, rename = "ownerReferences", deserialize_with = "owning_policy")]
-    owner_uid: Option<Name>,
-    creation_timestamp: Option<Timestamp>,
     deletion_timestamp: Option<Timestamp>,
 }
 
@@ -99,15 +96,6 @@ impl Rule {
         look_up(&self.metadata.annotations, key)
     }
 
-    /// The UID of the DeviceTaintPolicy that owns the rule.
-    pub(crate) fn owner_uid(&self) -> Option<&str> {
-        self.metadata.owner_uid.as_deref()
-    }
-
-    pub(crate) fn created(&self) -> Option<Timestamp> {
-        self.metadata.creation_timestamp
-    }
-
     /// Whether only a finalizer keeps the rule. It taints until it is gone.
     pub(crate) fn is_deleting(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
@@ -125,20 +113,4 @@ fn own_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<[(Name, Na
         .filter(|(key, _)| key.starts_with("lazaret.dev/"))
         .map(|(key, value)| (key.as_str().into(), value.as_deref().unwrap_or_default().into()))
         .collect())
-}
-
-fn owning_policy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Name>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase", expecting = "an owner reference")]
-    struct Owner {
-        api_version: String,
-        kind: String,
-        uid: Name,
-    }
-
-    let owners: Vec<Owner> = null_as_default(deserializer)?;
-    Ok(owners
-        .into_iter()
-        .find(|owner| owner.kind == "DeviceTaintPolicy" && owner.api_version.starts_with("lazaret.dev/"))
-        .map(|owner| owner.uid))
 }

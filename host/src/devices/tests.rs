@@ -175,11 +175,7 @@ fn a_rule_keeps_only_lazarets_metadata() {
     object["metadata"] = json!({
         "name": "r",
         "labels": {"lazaret.dev/policy": "p", "team": "a"},
-        "ownerReferences": [
-            {"apiVersion": "other.io/v1", "kind": "DeviceTaintPolicy", "uid": "1"},
-            {"apiVersion": "lazaret.dev/v1alpha1", "kind": "DeviceTaintPolicy", "uid": "2"},
-        ],
     });
     let rule: Arc<Rule> = parse(object);
-    assert_eq!((rule.label("lazaret.dev/policy"), rule.label("team"), rule.owner_uid()), (Some("p"), None, Some("2")));
+    assert_eq!((rule.label("lazaret.dev/policy"), rule.label("team")), (Some("p"), None));
 }

@@ -66,6 +66,7 @@ pub(crate) fn read_file(path: &Path) -> anyhow::Result<Vec<u8>> {
 }
 
 /// The Kubernetes objects in one file's content.
+#[cfg(test)]
 pub(crate) fn parse_documents(origin: impl Display, bytes: &[u8]) -> anyhow::Result<Vec<Document>> {
     unpack(&origin, parse_values(&origin, bytes)?)
 }
