@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use anyhow::{anyhow, bail};
@@ -19,6 +20,11 @@ impl Flags {
 
     pub fn take<T: FromStr<Err: Display>>(&mut self, name: &str) -> anyhow::Result<Option<T>> {
         self.0.remove(name).map(|value| value.parse().map_err(|error| anyhow!("{name} {value}: {error}"))).transpose()
+    }
+
+    /// A number above zero.
+    pub fn count(&mut self, name: &str, default: usize) -> anyhow::Result<usize> {
+        Ok(self.take(name)?.map_or(default, NonZeroUsize::get))
     }
 
     /// Refuses any flag that was not taken.

@@ -17,7 +17,7 @@ const DEADLINE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(600);
 
 pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
-    let runs = count(&mut flags, "--runs", 41)?;
+    let runs = flags.count("--runs", 41)?;
     flags.finish()?;
     heading("From a slice's change to its rule");
     let cluster = cluster().await;
@@ -44,14 +44,17 @@ pub struct Latency {
     slice_write: f64,
     /// The slice's own write is part of it.
     to_rule: f64,
+    /// From the answer to that write.
+    after_write: f64,
 }
 
 impl Latency {
     pub fn show(&self, what: &str) {
-        let ratio = self.to_rule / self.bare_create;
-        let [to_rule, slice, bare] = [self.to_rule, self.slice_write, self.bare_create].map(format_seconds);
-        show(what, against(format!("{to_rule}, {ratio:.1}x"), "4x", ratio <= 4.0));
-        show("  the slice's own write, and a bare create", format!("{slice}, {bare}"));
+        let compared = |seconds: f64| format!("{}, {:.1}x", format_seconds(seconds), seconds / self.bare_create);
+        show(what, against(compared(self.to_rule), "4x", self.to_rule <= 4.0 * self.bare_create));
+        show("  the slice's own write", compared(self.slice_write));
+        show("  from its answer to the rule", compared(self.after_write));
+        show("  a bare create", format_seconds(self.bare_create));
     }
 }
 
@@ -94,10 +97,10 @@ pub async fn measure(cluster: &Cluster, node: &str, runs: usize) -> Latency {
         let (_, bare_create) = send(Method::POST, RULES, bare.to_string()).await;
         cluster.delete(RULES, "bare").await;
         let ((start, slice_write), seen) = tokio::join!(change(true), until("ADDED"));
-        samples.push([bare_create, slice_write, seen - start]);
+        samples.push([bare_create, slice_write, seen - start, seen - (start + slice_write)]);
         tokio::join!(change(false), until("DELETED"));
     }
-    let [bare_create, slice_write, to_rule] =
-        [0, 1, 2].map(|column| median(samples.iter().map(|sample| sample[column].as_secs_f64())));
-    Latency { bare_create, slice_write, to_rule }
+    let [bare_create, slice_write, to_rule, after_write] =
+        [0, 1, 2, 3].map(|column| median(samples.iter().map(|sample| sample[column].as_secs_f64())));
+    Latency { bare_create, slice_write, to_rule, after_write }
 }

@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(10);
 const SETTLE: Duration = Duration::from_secs(12);
 
 pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
-    let (seconds, runs) = (count(&mut flags, "--seconds", 60)?, count(&mut flags, "--runs", 5)?);
+    let (seconds, runs) = (flags.count("--seconds", 60)?, flags.count("--runs", 5)?);
     flags.finish()?;
     heading(&format!("A node agent with {}", PLUGINS.join(", ")));
     let cluster = cluster().await;

@@ -15,7 +15,7 @@ const MOST_IN_A_SLICE: usize = 128;
 const BATCHES: [usize; 3] = [8, 128, 1024];
 
 pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
-    let seconds = count(&mut flags, "--seconds", 9)?;
+    let seconds = flags.count("--seconds", 9)?;
     flags.finish()?;
     heading("A Wasm selector that reads one attribute, for each device");
     let cluster = cluster().await;

@@ -1,6 +1,5 @@
 //! Setting up, waiting and printing.
 
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -13,10 +12,6 @@ pub const LAZY: Duration = Duration::from_millis(250);
 
 /// A busy machine must not cost the leader its term in mid-measurement.
 pub const CONTROLLER: &[&str] = &["--role", "controller", "--lease-duration", "3m", "--lease-renew-deadline", "2m"];
-
-pub fn count(flags: &mut Flags, name: &str, default: usize) -> anyhow::Result<usize> {
-    Ok(flags.take(name)?.map_or(default, NonZeroUsize::get))
-}
 
 pub fn sizes(flags: &mut Flags, name: &str, default: &str) -> anyhow::Result<Vec<usize>> {
     let text = flags.take(name)?.unwrap_or_else(|| default.to_owned());

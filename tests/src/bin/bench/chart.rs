@@ -1,6 +1,6 @@
 //! Draws pairs of times on a logarithmic axis, as SVG.
 
-use crate::measure::format_seconds;
+use lazaret_tests::measure::format_seconds;
 
 const WIDTH: f64 = 820.0;
 const PLOT_LEFT: f64 = 330.0;

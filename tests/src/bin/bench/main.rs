@@ -1,11 +1,10 @@
 //! The benchmarks. `make bench` builds and runs them, and docs/performance.md has the method.
 
 mod chart;
-mod flags;
 mod measure;
 mod tracker;
 
-use flags::Flags;
+use lazaret_tests::measure::Flags;
 
 const USAGE: &str = "usage: bench BENCHMARK [--FLAG VALUE]...
 

@@ -1,4 +1,4 @@
-//! Clocks, memory and statistics.
+//! This process's own clock and heap.
 
 use std::ffi::c_int;
 
@@ -27,20 +27,4 @@ pub fn heap_bytes() -> u64 {
     }
     let info = mallinfo();
     u64::from(info.mapped.cast_unsigned()) + u64::from(info.allocated.cast_unsigned())
-}
-
-/// Of at least one value.
-pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
-}
-
-pub fn format_seconds(seconds: f64) -> String {
-    let (value, unit) = if seconds < 1.0 { (seconds * 1e3, "ms") } else { (seconds, "s") };
-    format!("{value:.*} {unit}", usize::from(value < 20.0))
-}
-
-pub fn format_bytes(bytes: f64) -> String {
-    format!("{:.1} MiB", bytes / f64::from(1 << 20))
 }

@@ -9,7 +9,6 @@ mod memory;
 mod model;
 mod world;
 
-use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -49,8 +48,8 @@ const DISRUPTIONS: [(f64, Disruption); 12] = [
 
 fn options() -> anyhow::Result<(u32, usize, u64)> {
     let mut flags = Flags::parse(&std::env::args().skip(1).collect::<Vec<_>>())?;
-    let seconds = flags.take("--seconds")?.map_or(600, NonZeroU32::get);
-    let nodes = flags.take("--nodes")?.map_or(4, NonZeroUsize::get);
+    let seconds = flags.count("--seconds", 600)?.try_into()?;
+    let nodes = flags.count("--nodes", 4)?;
     let seed = flags.take("--seed")?.unwrap_or(1);
     ensure!(nodes > 1, "--nodes must be 2 or more");
     flags.finish().map(|()| (seconds, nodes, seed))

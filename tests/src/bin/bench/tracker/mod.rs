@@ -3,11 +3,11 @@
 mod fleet;
 mod sample;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
+use lazaret_tests::measure::{Flags, format_bytes, format_seconds, median};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -15,8 +15,6 @@ use self::fleet::Fleet;
 use self::sample::Sample;
 pub use self::sample::print_sample;
 use crate::chart;
-use crate::flags::Flags;
-use crate::measure::{format_bytes, format_seconds, median};
 
 /// The word with which the benchmark starts itself for one sample.
 pub const SAMPLE_COMMAND: &str = "tracker-sample";
@@ -25,7 +23,7 @@ pub const SAMPLE_COMMAND: &str = "tracker-sample";
 const ENOUGH_SECONDS: f64 = 60.0;
 
 pub fn run(mut flags: Flags) -> anyhow::Result<()> {
-    let mut count = |name, default| anyhow::Ok(flags.take(name)?.map_or(default, NonZeroUsize::get));
+    let mut count = |name, default| flags.count(name, default);
     let (slices, runs, peer_runs) = (count("--slices", 5000)?, count("--runs", 9)?, count("--peer-runs", 3)?);
     let (peer, chart_path) = (flags.take("--peer")?, flags.take::<PathBuf>("--chart")?);
     flags.finish()?;
