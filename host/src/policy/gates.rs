@@ -61,7 +61,7 @@ impl Gates {
                 "RulesUnsafe",
                 "kube-scheduler 1.36.0 to 1.36.2 crashes while any DeviceTaintRule exists: upgrade to 1.36.3",
             ),
-            (Effect::None, Some((..35, _)), _) => {
+            (Effect::None, Some((..=34, _)), _) => {
                 problem("EffectUnsupported", "the effect None needs Kubernetes 1.35: use mode DryRun instead")
             }
             (Effect::NoExecute, ..) if !self.allow_eviction => {
