@@ -507,9 +507,15 @@ spec:
                                   type: string
                                 settling:
                                   description: >-
-                                    The device is unknown only because its reading has not yet lasted for
+                                    The reading, if the device is unknown only because that has not yet lasted for
                                     raiseAfter or clearAfter.
-                                  type: boolean
+                                  enum:
+                                  - match
+                                  - clear
+                                  - unknown
+                                  - null
+                                  nullable: true
+                                  type: string
                                 verdict:
                                   description: match, clear or unknown.
                                   enum:

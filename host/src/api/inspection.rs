@@ -119,9 +119,9 @@ pub struct DeviceVerdict {
     pub name: String,
     /// match, clear or unknown.
     pub verdict: Verdict,
-    /// The device is unknown only because its reading has not yet lasted for raiseAfter or clearAfter.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub settling: bool,
+    /// The reading, if the device is unknown only because that has not yet lasted for raiseAfter or clearAfter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settling: Option<Verdict>,
     /// The reading behind the verdict, as of the last write.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,

@@ -1,5 +1,7 @@
 //! ResourceClaims and the pods that use them, as far as `plan` and `explain` need them.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use crate::devices::{DeviceId, Name, Taint};
@@ -119,6 +121,15 @@ impl ResourceClaim {
         let pods = self.status.reserved_for.iter().filter(|consumer| consumer.resource == "pods");
         pods.map(|pod| format!("{}/{}", self.metadata.namespace, pod.name))
     }
+}
+
+/// Every allocated device, with the pods that use it.
+pub(super) fn pods_by_device(claims: &[ResourceClaim]) -> BTreeMap<DeviceId, Vec<String>> {
+    let mut pods = BTreeMap::<_, Vec<_>>::new();
+    for claim in claims {
+        claim.devices().for_each(|(_, id)| pods.entry(id).or_default().extend(claim.pods()));
+    }
+    pods
 }
 
 impl Request {

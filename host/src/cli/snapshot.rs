@@ -59,7 +59,7 @@ impl Snapshot {
         )?;
 
         let mut engine = Engine::default();
-        inventory.slices.iter().for_each(|slice| engine.change_slice(None, Some(slice.clone())));
+        engine.change_slices(inventory.slices.iter().map(|slice| (None, Some(slice.clone()))));
         inventory.classes.iter().for_each(|class| engine.set_class(class.name(), Some(class)));
         inventory.rules.iter().for_each(|rule| engine.ledger.observe(rule));
         nodes.into_iter().map(Arc::new).for_each(|node| engine.set_node(&node.name, Some(node.clone())));

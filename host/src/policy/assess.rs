@@ -51,8 +51,7 @@ impl Fleet {
     pub(super) fn is_selected(&self, policy: &Policy, node: Option<&str>) -> Option<bool> {
         match node {
             _ if policy.spec.node_selector.is_none() => Some(true),
-            // The flaw may be a misspelt label.
-            _ if policy.flaw.as_ref().is_some_and(|flaw| flaw.problem.reason == "InvalidSpec") => None,
+            _ if policy.is_scope_in_doubt() => None,
             None => Some(false),
             Some(name) => self.node(name).map(|node| policy.selects(node)),
         }

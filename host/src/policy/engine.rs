@@ -1,17 +1,20 @@
 //! All that the leader knows, as plain data. An event costs the pools that it touches.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::Policy;
-use super::decide::{self, Decision, Timers};
+use super::decide::{self, Decision, Memory};
 use super::fleet::{Fleet, PoolId};
 use super::gates::Gates;
 use super::ledger::Ledger;
 use super::survey::Survey;
 use super::views::{Inspection, Node};
-use crate::devices::{Class, Slice};
+use crate::devices::{Class, Name, Slice};
+
+/// A slice before and after it was added, changed or deleted.
+pub(crate) type SliceChange = (Option<Arc<Slice>>, Option<Arc<Slice>>);
 
 #[derive(Default)]
 pub(crate) struct Engine {
@@ -19,14 +22,18 @@ pub(crate) struct Engine {
     fleet: Fleet,
     /// By name.
     policies: BTreeMap<String, Surveyed>,
-    timers: Timers,
+    memory: Memory,
     stale_pools: HashSet<PoolId>,
+    /// Since when the caches could not be trusted.
+    blind_since: Option<Instant>,
 }
 
 pub(super) struct Surveyed {
     pub policy: Arc<Policy>,
     pub survey: Survey,
     is_stale: bool,
+    /// Whether an edit since the last decision has made `raiseAfter` longer.
+    is_raise_longer: bool,
 }
 
 impl Engine {
@@ -47,26 +54,28 @@ impl Engine {
         let earlier = self.policies.remove(&policy.name);
         let earlier =
             earlier.filter(|earlier| earlier.policy.uid == policy.uid && earlier.policy.digest == policy.digest);
+        let is_raise_longer = earlier
+            .as_ref()
+            .is_some_and(|earlier| earlier.is_raise_longer || earlier.policy.raise_after < policy.raise_after);
         let survey = earlier.map(|earlier| earlier.survey).unwrap_or_default();
-        self.policies.insert(policy.name.clone(), Surveyed { policy: Arc::new(policy), survey, is_stale: true });
+        let surveyed = Surveyed { policy: Arc::new(policy), survey, is_stale: true, is_raise_longer };
+        self.policies.insert(surveyed.policy.name.clone(), surveyed);
     }
 
     pub fn remove_policy(&mut self, name: &str) {
         self.policies.remove(name);
     }
 
-    /// A slice was added, changed or deleted.
-    pub fn change_slice(&mut self, old: Option<&Slice>, new: Option<Arc<Slice>>) {
-        let new = new.map(|slice| (PoolId::of(&slice), slice));
-        if let Some(old) = old
-            && let id = PoolId::of(old)
-            && new.as_ref().is_none_or(|(new_id, _)| *new_id != id)
-        {
-            self.fleet.put_slice(&id, old.name(), None);
-            self.stale_pools.insert(id);
+    /// Each pool is put together once, however many of its slices have changed.
+    pub fn change_slices(&mut self, changes: impl IntoIterator<Item = SliceChange>) {
+        let mut by_pool = HashMap::<PoolId, HashMap<Name, Option<Arc<Slice>>>>::new();
+        for (old, new) in changes {
+            for (slice, exists) in old.map(|old| (old, false)).into_iter().chain(new.map(|new| (new, true))) {
+                by_pool.entry(PoolId::of(&slice)).or_default().insert(slice.name().into(), exists.then_some(slice));
+            }
         }
-        if let Some((id, slice)) = new {
-            self.fleet.put_slice(&id, slice.name(), Some(slice.clone()));
+        for (id, slices) in by_pool {
+            self.fleet.put_slices(&id, slices);
             self.stale_pools.insert(id);
         }
     }
@@ -103,17 +112,29 @@ impl Engine {
         self.stale_pools.extend(slices.iter().map(|slice| PoolId::of(slice)));
     }
 
-    /// Time in which the caches could not be trusted brings no release nearer.
-    pub(super) fn lose_sight(&mut self) {
-        self.timers = Timers::default();
+    /// The time from now to the next decision brings no taint and no release nearer.
+    pub(super) fn lose_sight(&mut self, now: Instant) {
+        self.blind_since.get_or_insert(now);
+    }
+
+    pub(super) fn restart_releases(&mut self) {
+        self.memory = Memory::default();
     }
 
     /// The `most` urgent writes. The caller must have complete, live caches.
     pub fn decide(&mut self, gates: &Gates, most: usize, now: Instant) -> Decision {
+        if let Some(gap) = self.blind_since.take().map(|since| now - since) {
+            self.memory.skip(gap);
+            self.policies.values_mut().for_each(|surveyed| surveyed.survey.skip(gap));
+        }
         let attributes = self.policies().filter_map(|policy| policy.identity()).map(str::to_owned).collect();
         self.fleet.index_identities(attributes);
         let stale_pools = std::mem::take(&mut self.stale_pools);
-        for Surveyed { policy, survey, is_stale } in self.policies.values_mut() {
+        for Surveyed { policy, survey, is_stale, is_raise_longer } in self.policies.values_mut() {
+            if std::mem::take(is_raise_longer) && policy.names_plugin() {
+                survey.unsettled_until = Some(now + policy.raise_after);
+            }
+            survey.unsettled_until = survey.unsettled_until.map(|until| until.min(now + policy.raise_after));
             // A stale pool that has gone is not among the fleet's.
             let all = std::mem::take(is_stale).then(|| self.fleet.pools().map(|(id, _)| id)).into_iter().flatten();
             for id in all.filter(|id| !stale_pools.contains(id)).chain(&stale_pools) {
@@ -121,6 +142,6 @@ impl Engine {
             }
         }
         self.ledger.tidy(now);
-        decide::decide(self.policies.values(), &self.fleet, &self.ledger, &mut self.timers, gates, most, now)
+        decide::decide(self.policies.values(), &self.fleet, &self.ledger, &mut self.memory, gates, most, now)
     }
 }

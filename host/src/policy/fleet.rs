@@ -1,6 +1,6 @@
 //! The cluster's pools, nodes, classes and inspections, as the leader knows them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::identities::Identities;
@@ -25,6 +25,8 @@ pub(crate) struct Pool {
     /// Of every generation.
     all: Vec<Arc<Slice>>,
     current: Vec<Arc<Slice>>,
+    /// Each device's slice and place in it, sorted by the device's name.
+    by_name: Box<[(u32, u32)]>,
     is_complete: bool,
 }
 
@@ -43,11 +45,12 @@ impl Pool {
     }
 
     pub fn device(&self, name: &str) -> Option<(&Arc<Slice>, &Device)> {
-        self.devices().find(|(_, device)| device.name() == name)
+        let found = self.by_name.binary_search_by(|place| self.at(*place).1.name().cmp(name)).ok()?;
+        Some(self.at(self.by_name[found]))
     }
 
     pub fn size(&self) -> usize {
-        self.current.iter().map(|slice| slice.devices().len()).sum()
+        self.by_name.len()
     }
 
     /// The node that holds every device, if one does.
@@ -55,6 +58,11 @@ impl Pool {
         let mut nodes = self.devices().map(|(_, device)| device.node_name());
         let first = nodes.next()?;
         first.filter(|_| nodes.all(|node| node == first))
+    }
+
+    fn at(&self, (slice, device): (u32, u32)) -> (&Arc<Slice>, &Device) {
+        let slice = &self.current[slice as usize];
+        (slice, &slice.devices()[device as usize])
     }
 
     fn nodes(&self) -> BTreeSet<String> {
@@ -65,9 +73,14 @@ impl Pool {
     fn rebuild(&mut self) {
         let newest = pools(self.all.iter().cloned()).pop();
         self.current = newest.as_ref().map(|pool| pool.slices().to_vec()).unwrap_or_default();
+        let places =
+            (0..).zip(&self.current).flat_map(|(at, slice)| (0..).take(slice.devices().len()).map(move |it| (at, it)));
+        let mut by_name: Box<[_]> = places.collect();
+        let name = |place: &(u32, u32)| self.at(*place).1.name();
+        by_name.sort_unstable_by_key(name);
         // With a name that two devices bear, neither's verdict can stand for it. The scheduler shuns such a pool too.
-        let mut names = HashSet::new();
-        let is_unambiguous = self.devices().all(|(_, device)| names.insert(device.name()));
+        let is_unambiguous = by_name.is_sorted_by(|a, b| name(a) < name(b));
+        self.by_name = by_name;
         self.is_complete = is_unambiguous && newest.is_some_and(|pool| pool.is_complete());
     }
 }
@@ -115,13 +128,13 @@ impl Fleet {
         }
     }
 
-    /// Replaces the slice of this name in its pool, or with `None` removes it.
-    pub(super) fn put_slice(&mut self, id: &PoolId, name: &str, slice: Option<Arc<Slice>>) {
+    /// Replaces the slices of these names in their pool, or with `None` removes them.
+    pub(super) fn put_slices(&mut self, id: &PoolId, slices: HashMap<Name, Option<Arc<Slice>>>) {
         let pool = self.pools.entry(id.clone()).or_default();
         let before = pool.nodes();
         self.identities.remove(id, pool);
-        pool.all.retain(|known| known.name() != name);
-        pool.all.extend(slice);
+        pool.all.retain(|known| !slices.contains_key(&Name::from(known.name())));
+        pool.all.extend(slices.into_values().flatten());
         pool.rebuild();
         self.identities.add(id, pool);
         let after = pool.nodes();

@@ -101,7 +101,7 @@ pub(super) fn without_wording(mut verdicts: PolicyVerdicts) -> PolicyVerdicts {
 /// The verdict on a device, given the list of its slice's devices that are not clear.
 pub(super) fn listed_reading(listed: &[DeviceVerdict], device: &str) -> Reading {
     match listed.iter().find(|entry| entry.name == device) {
-        Some(entry) => Reading { is_settling: entry.settling, ..Reading::new(entry.verdict, one_line(&entry.reason)) },
+        Some(entry) => Reading { settling: entry.settling, ..Reading::new(entry.verdict, one_line(&entry.reason)) },
         None => Reading::new(Verdict::Clear, "its inspection finds it clear"),
     }
 }
@@ -215,12 +215,12 @@ impl Judge {
             let mut devices = Vec::new();
             while let Some(((_, index), raw)) = judged.next_if(|((of, _), _)| Arc::ptr_eq(of, slice)) {
                 let device = &slice.devices()[*index];
-                let Reading { verdict, is_settling, reason } = self.settler.settle(policy, slice, device, raw, now);
+                let Reading { verdict, settling, reason } = self.settler.settle(policy, slice, device, raw, now);
                 if verdict != Verdict::Clear {
                     devices.push(DeviceVerdict {
                         name: device.name().into(),
                         verdict,
-                        settling: is_settling,
+                        settling,
                         reason: reason.into(),
                     });
                 }

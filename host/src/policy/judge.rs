@@ -13,14 +13,14 @@ use crate::devices::{Class, Device, Slice};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reading {
     pub verdict: Verdict,
-    /// Unknown only because a delay is still running.
-    pub is_settling: bool,
+    /// What it will be, if it is unknown only because a delay is still running.
+    pub settling: Option<Verdict>,
     pub reason: Cow<'static, str>,
 }
 
 impl Reading {
     pub(super) fn new(verdict: Verdict, reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { verdict, is_settling: false, reason: reason.into() }
+        Self { verdict, settling: None, reason: reason.into() }
     }
 
     pub(super) fn unknown(reason: impl Into<Cow<'static, str>>) -> Self {

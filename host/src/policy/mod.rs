@@ -27,7 +27,7 @@ mod tests;
 mod validate;
 mod views;
 
-pub(crate) use self::decide::{Action, Tally};
+pub(crate) use self::decide::{Action, Limit, Tally};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::fleet::{Pool, PoolId};
 pub(crate) use self::gates::{DEFAULT_MAX_RULES, Gates, Limits, Server};

@@ -17,7 +17,8 @@ struct Timer {
     settled: Option<Reading>,
 }
 
-/// One policy's timers. A device keeps its settled verdict until the opposite one has lasted.
+/// One policy's timers. A clear device stays so until a match has lasted. A match ends with its first break,
+/// so that no new rule is written for a device that has healed, and its taint holds until clear has lasted.
 #[derive(Default)]
 pub(super) struct Settler {
     previous: HashMap<Hardware, Timer>,
@@ -46,6 +47,7 @@ impl Settler {
         let mut timer = self.previous.remove(&key).unwrap_or(Timer { raw: raw.verdict, since: now, settled: None });
         if timer.raw != raw.verdict {
             (timer.raw, timer.since) = (raw.verdict, now);
+            timer.settled.take_if(|settled| settled.verdict == Verdict::Match);
         }
         let due = timer.since + delay;
         if now >= due || timer.settled.as_ref().is_some_and(|settled| settled.verdict == raw.verdict) {
@@ -53,7 +55,8 @@ impl Settler {
         } else {
             self.due = Some(self.due.map_or(due, |earlier| earlier.min(due)));
         }
-        let settled = timer.settled.clone().unwrap_or(Reading { is_settling: true, ..Reading::unknown(waiting) });
+        let settled =
+            timer.settled.clone().unwrap_or(Reading { settling: Some(timer.raw), ..Reading::unknown(waiting) });
         self.current.insert(key, timer);
         settled
     }

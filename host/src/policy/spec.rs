@@ -144,8 +144,16 @@ impl Policy {
             && selector.pool.as_deref().is_none_or(|name| name == pool)
     }
 
+    /// Whether the flaw may be a misspelt name or label, so that the policy's scope cannot be told.
+    pub(super) fn is_scope_in_doubt(&self) -> bool {
+        self.flaw.as_ref().is_some_and(|flaw| flaw.problem.reason == "InvalidSpec")
+    }
+
     /// Why names alone put a device, or with no `device` a whole pool, out of scope.
     pub(super) fn excludes(&self, driver: &str, pool: &str, device: Option<&str>) -> Option<&'static str> {
+        if self.is_scope_in_doubt() {
+            return None;
+        }
         let is_other_device = self.spec.device_selector.device.as_deref().zip(device).is_some_and(|(a, b)| a != b);
         if is_other_device || !self.covers_pool(driver, pool) {
             return Some("the selector names another driver, pool or device");

@@ -36,11 +36,20 @@ pub(super) fn status(
         (None, Mode::DryRun) => condition("Ready", "True", "DryRun", "devices are counted, but none is tainted"),
         (None, Mode::Paused) => condition("Ready", "True", "Paused", "no rule is added or removed"),
     };
-    let held_back = |limit: &str| format!("{limit} leaves {} of the matching devices untainted", tally.over_budget);
-    let within_budget = match tally.over_budget {
-        0 => condition("WithinBudget", "True", "WithinBudget", "every match fits the budget"),
-        _ if tally.is_capped => condition("WithinBudget", "False", "MaxRules", &held_back("--max-rules")),
-        _ => condition("WithinBudget", "False", "OverBudget", &held_back(&format!("the budget of {}", tally.budget))),
+    let held_back = |reason, limit: &str, count: usize, rest: &str| {
+        condition(
+            "WithinBudget",
+            "False",
+            reason,
+            &format!("{limit} leaves {count} of the matching devices untainted{rest}"),
+        )
+    };
+    let budget = format!("the budget of {}", tally.budget);
+    let within_budget = match (tally.capped, tally.over_budget - tally.capped) {
+        (0, 0) => condition("WithinBudget", "True", "WithinBudget", "every match fits the budget"),
+        (0, over) => held_back("OverBudget", &budget, over, ""),
+        (capped, 0) => held_back("MaxRules", "--max-rules", capped, ""),
+        (capped, over) => held_back("MaxRules", "--max-rules", capped, &format!(", and {budget} another {over}")),
     };
     let judged = match &tally.doubt {
         None => condition("Judged", "True", "AllJudged", "every device has a verdict"),

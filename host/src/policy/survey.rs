@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Policy;
 use super::assess::{Assessor, Scope};
@@ -18,6 +18,8 @@ pub(super) struct Survey {
     pub matches: BTreeMap<PoolId, Vec<Match>>,
     /// For each pool with unknown devices.
     pub doubts: BTreeMap<PoolId, Doubt>,
+    /// No match has settled before this. Inspectors may have published some under a shorter `raiseAfter`.
+    pub unsettled_until: Option<Instant>,
     in_scope_by_pool: HashMap<PoolId, usize>,
 }
 
@@ -39,6 +41,11 @@ pub(super) struct Doubt {
 }
 
 impl Survey {
+    /// Takes `gap` out of every match's age.
+    pub fn skip(&mut self, gap: Duration) {
+        self.matches.values_mut().flatten().for_each(|found| found.since += gap);
+    }
+
     pub fn update(&mut self, policy: &Policy, fleet: &Fleet, id: &PoolId, now: Instant) {
         self.in_scope -= self.in_scope_by_pool.remove(id).unwrap_or(0);
         self.unknown -= self.doubts.remove(id).map_or(0, |doubt| doubt.count);
@@ -60,7 +67,7 @@ impl Survey {
                         let node = device.node_name().map(Name::from);
                         matches.push(Match { device: key.0, node, identity: key.1, reason, since });
                     }
-                    Verdict::Unknown if !assessment.reading.is_settling => {
+                    Verdict::Unknown if assessment.reading.settling.is_none() => {
                         let first = || Doubt {
                             device: slice.device_id(device),
                             reason,

@@ -90,7 +90,7 @@ async fn the_leader_judges_nodeless_pools_with_plugins_that_get_no_files() {
     let mut slice = objects::slice("fabric", devices);
     slice["spec"].as_object_mut().unwrap().remove("nodeName");
     slice["spec"]["allNodes"] = json!(true);
-    let escalate = json!({"plugin": {"name": "driver-taints", "config": {"keys": ["example.com/xid"]}}});
+    let escalate = json!({"plugin": {"name": "driver-taints", "config": {"taints": [{"key": "example.com/xid"}]}}});
     for object in [objects::node("a"), slice, pcie_policy(json!({})), objects::policy("escalate", escalate)] {
         cluster.apply(&object).await;
     }

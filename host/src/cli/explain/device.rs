@@ -1,10 +1,12 @@
 //! Traces each of a device's taints to its rule, policy, plugin and reading.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
 
 use crate::api::{Mode, Verdict};
+use crate::cli::claims::pods_by_device;
 use crate::cli::snapshot::{PolicyVerdict, Snapshot};
 use crate::devices::{DeviceId, PatchedSlice, Rule, Taint, pools};
 use crate::error::bad_input;
@@ -46,21 +48,35 @@ pub(super) struct Explainer<'a> {
     pub snapshot: &'a Snapshot,
     /// Those of each pool's newest generation.
     pub slices: Vec<PatchedSlice>,
+    pub allocated: BTreeMap<DeviceId, Vec<String>>,
 }
 
 impl<'a> Explainer<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let slices = pools(snapshot.inventory.patched()).iter().flat_map(|pool| pool.slices()).cloned().collect();
-        Self { snapshot, slices }
+        Self { snapshot, slices, allocated: pods_by_device(&snapshot.claims) }
     }
 
+    /// Refuses an id that no slice, rule or claim has.
     pub fn explain(&self, id: &DeviceId) -> anyhow::Result<Explanation> {
+        let explanation = self.explain_any(id);
+        if explanation.present || !explanation.taints.is_empty() || self.allocated.contains_key(id) {
+            return Ok(explanation);
+        }
+        let slices = self.slices.iter().map(PatchedSlice::slice);
+        let ids: Vec<_> =
+            slices.flat_map(|slice| slice.devices().iter().map(|it| slice.device_id(it).to_string())).collect();
+        let hint = nearest(&id.to_string(), ids.iter().map(String::as_str)).map(|id| format!(" The nearest is {id}."));
+        Err(bad_input(format!("there is no device {id}.{} `lazaret devices` lists them", hint.unwrap_or_default())))
+    }
+
+    pub fn explain_any(&self, id: &DeviceId) -> Explanation {
         let mut in_pool =
             self.slices.iter().filter(|it| id.driver == it.slice().driver() && id.pool == it.slice().pool());
         let found = in_pool
             .find_map(|it| Some((it, it.slice().devices().iter().position(|device| id.device == device.name())?)));
         if let Some((patched, index)) = found {
-            return Ok(self.explain_present(patched, index));
+            return self.explain_present(patched, index);
         }
         let names_it = |rule: &&Rule| {
             rule.selector().is_some_and(|selector| {
@@ -69,26 +85,8 @@ impl<'a> Explainer<'a> {
             })
         };
         let rules = self.snapshot.inventory.rules.iter().map(|rule| &**rule).filter(names_it);
-        let taints: Vec<_> = rules.map(|rule| self.cause(rule, id, None)).collect();
-        if taints.is_empty() {
-            let slices = self.slices.iter().map(PatchedSlice::slice);
-            let ids: Vec<_> =
-                slices.flat_map(|slice| slice.devices().iter().map(|it| slice.device_id(it).to_string())).collect();
-            let hint =
-                nearest(&id.to_string(), ids.iter().map(String::as_str)).map(|id| format!(" The nearest is {id}."));
-            return Err(bad_input(format!(
-                "there is no device {id}.{} `lazaret devices` lists them",
-                hint.unwrap_or_default()
-            )));
-        }
-        Ok(Explanation {
-            id: id.clone(),
-            node: None,
-            present: false,
-            taints,
-            verdicts: Vec::new(),
-            pods: self.pods_on(id),
-        })
+        let taints = rules.map(|rule| self.cause(rule, id, None)).collect();
+        Explanation { id: id.clone(), node: None, present: false, taints, verdicts: Vec::new(), pods: self.pods_on(id) }
     }
 
     pub fn explain_present(&self, patched: &PatchedSlice, index: usize) -> Explanation {
@@ -111,8 +109,7 @@ impl<'a> Explainer<'a> {
     }
 
     fn pods_on(&self, id: &DeviceId) -> Vec<String> {
-        let claims = self.snapshot.claims.iter().filter(|claim| claim.devices().any(|(_, allocated)| allocated == *id));
-        claims.flat_map(|claim| claim.pods()).collect()
+        self.allocated.get(id).cloned().unwrap_or_default()
     }
 
     fn cause(&self, rule: &Rule, id: &DeviceId, verdicts: Option<&[PolicyVerdict]>) -> Cause {

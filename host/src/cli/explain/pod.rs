@@ -1,6 +1,5 @@
 //! Shows which of the devices that a pod could have are kept from it by taints.
 
-use std::collections::HashSet;
 use std::fmt;
 
 use serde::Serialize;
@@ -9,7 +8,6 @@ use super::device::{Explainer, Explanation};
 use crate::cel::Program;
 use crate::cli::claims::{Pod, Request, ResourceClaim};
 use crate::cli::snapshot::objects;
-use crate::devices::DeviceId;
 use crate::error::bad_input;
 use crate::text::{is_dns_label, is_dns_subdomain, printable};
 use crate::watch::Key;
@@ -50,7 +48,6 @@ pub(super) async fn explain(explainer: &Explainer<'_>, namespace: &str, name: &s
         objects::<Pod>(&snapshot.inventory, Key::new("", "v1", "Pod").namespace(namespace).named(name), "").await?;
     let pod =
         pods.iter().find(|pod| pod.metadata.name == name && pod.metadata.namespace == namespace).ok_or_else(missing)?;
-    let in_use: HashSet<_> = snapshot.claims.iter().flat_map(ResourceClaim::devices).map(|(_, id)| id).collect();
 
     let mut requests = Vec::new();
     for (reference, object) in pod.claims() {
@@ -66,9 +63,9 @@ pub(super) async fn explain(explainer: &Explainer<'_>, namespace: &str, name: &s
             let mut explained = RequestExplanation { claim: claim.metadata.name.clone(), ..Default::default() };
             if claim.is_allocated() {
                 let own = claim.devices().filter(|(of, _)| *of == request);
-                explained.allocated = own.filter_map(|(_, id)| explainer.explain(&id).ok()).collect();
+                explained.allocated = own.map(|(_, id)| explainer.explain_any(&id)).collect();
             } else {
-                explained.problem = explained.survey(explainer, wanted, &in_use).err();
+                explained.problem = explained.survey(explainer, wanted).err();
             }
             if !claim.is_allocated() || !explained.allocated.is_empty() {
                 requests.push(RequestExplanation { request, ..explained });
@@ -79,12 +76,7 @@ pub(super) async fn explain(explainer: &Explainer<'_>, namespace: &str, name: &s
 }
 
 impl RequestExplanation {
-    fn survey(
-        &mut self,
-        explainer: &Explainer<'_>,
-        request: &Request,
-        in_use: &HashSet<DeviceId>,
-    ) -> Result<(), String> {
+    fn survey(&mut self, explainer: &Explainer<'_>, request: &Request) -> Result<(), String> {
         let class = explainer.snapshot.engine.fleet().classes.get(&request.device_class_name)?;
         let own: Result<Vec<_>, _> = request.expressions().map(Program::compile).collect();
         let own = own.map_err(|error| format!("a selector does not compile: {}", error.message()))?;
@@ -99,7 +91,7 @@ impl RequestExplanation {
                 {
                     continue;
                 }
-                if !device.allows_multiple_allocations() && in_use.contains(&slice.device_id(device)) {
+                if !device.allows_multiple_allocations() && explainer.allocated.contains_key(&slice.device_id(device)) {
                     self.in_use += 1;
                 } else if patched.taints(index).any(|taint| request.is_blocked_by(taint)) {
                     self.tainted.push(explainer.explain_present(patched, index));

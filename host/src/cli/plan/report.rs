@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::Changes;
 use crate::api::{Mode, PolicyProblem, Verdict};
+use crate::cli::claims::pods_by_device;
 use crate::cli::output::table;
 use crate::cli::snapshot::{PolicyVerdict, Snapshot, is_provisional};
 use crate::devices::{DeviceId, Effect, Rule, Taint, pools};
-use crate::policy::{Claim, PoolId, Target};
+use crate::policy::{Claim, Limit, PoolId, Target};
 use crate::text::printable;
 
 /// The most lines of one kind that people are shown. JSON has them all.
@@ -96,10 +97,7 @@ impl Users {
 
 impl Plan {
     pub fn new(mut snapshot: Snapshot, changes: Changes, api: &str) -> Self {
-        let mut users = Users(BTreeMap::new());
-        for claim in &snapshot.claims {
-            claim.devices().for_each(|(_, id)| users.0.entry(id).or_default().extend(claim.pods()));
-        }
+        let users = Users(pods_by_device(&snapshot.claims));
         let rules = &mut snapshot.inventory.rules;
         let removed = rules.extract_if(.., |rule| changes.removed.contains_key(rule.name()));
         let mut removed: Vec<_> =
@@ -112,17 +110,15 @@ impl Plan {
 
         let (mut held_back, mut policies) = (Vec::new(), Vec::new());
         for (policy, tally) in snapshot.engine.policies().zip(changes.tallies.into_values()) {
-            let reason = if tally.is_capped {
-                "over --max-rules".into()
-            } else {
-                format!("over the budget of {}", tally.budget)
-            };
-            held_back.extend(tally.held_back.iter().map(|target| Change {
+            held_back.extend(tally.held_back.iter().map(|(target, limit)| Change {
                 rule: None,
                 policy: policy.name.clone(),
                 target: target.to_string(),
                 taint: (*policy.taint).clone(),
-                reason: reason.clone(),
+                reason: match limit {
+                    Limit::Budget => format!("over the budget of {}", tally.budget),
+                    Limit::MaxRules => "over --max-rules".into(),
+                },
                 pods: users.of(target),
             }));
             policies.push(Summary {

@@ -1,10 +1,10 @@
 //! The leader's watches, and how their events change the engine.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use crate::api::{DeviceTaintPolicy, DeviceTaintPolicyStatus, NodeInspection};
 use crate::devices::{Class, Rule, Slice, keys};
+use crate::policy::engine::SliceChange;
 use crate::policy::{Engine, Inspection, Node, Policy, PolicyObject, awaited, awaited_if_served, change};
 use crate::watch::{self, Event, Key, Manager, Registrar, State, Subscription};
 
@@ -15,6 +15,8 @@ pub(super) struct Feeds {
     nodes: Subscription<Node>,
     inspections: Subscription<Inspection>,
     rules: Subscription<Rule>,
+    /// Those that the engine has not had yet.
+    slice_changes: Vec<SliceChange>,
     /// Whether what the leader's own inspector judges has changed.
     has_subject_changed: bool,
     _registrar: Registrar,
@@ -30,6 +32,7 @@ impl Feeds {
             nodes: registrar.add(Key::new("", "v1", "Node"))?,
             inspections: registrar.add(Key::of::<NodeInspection>())?,
             rules: registrar.add(keys::rules())?,
+            slice_changes: Vec::new(),
             has_subject_changed: true,
             _registrar: registrar,
         };
@@ -40,11 +43,11 @@ impl Feeds {
         Ok(feeds)
     }
 
-    /// Applies one event. Cancel-safe.
+    /// Takes one event, which has its full effect after [`Self::drain`]. Cancel-safe.
     pub async fn next(&mut self, engine: &mut Engine) {
         tokio::select! {
             Some(event) = self.policies.next() => self.on_policy(event, engine),
-            Some(event) = self.slices.next() => self.on_slice(event, engine),
+            Some(event) = self.slices.next() => self.on_slice(event),
             Some(event) = self.classes.next() => self.on_class(event, engine),
             Some(event) = self.nodes.next() => on_node(event, engine),
             Some(event) = self.inspections.next() => on_inspection(event, engine),
@@ -57,6 +60,7 @@ impl Feeds {
     pub fn drain(&mut self, engine: &mut Engine) {
         use futures::FutureExt;
         while tokio::task::coop::unconstrained(self.next(engine)).now_or_never().is_some() {}
+        engine.change_slices(std::mem::take(&mut self.slice_changes));
     }
 
     /// Names a watch whose view cannot be trusted.
@@ -96,15 +100,15 @@ impl Feeds {
         self.has_subject_changed = true;
     }
 
-    fn on_slice(&mut self, event: Event<Slice>, engine: &mut Engine) {
-        let (old, new): (Option<Arc<Slice>>, _) = match event {
+    fn on_slice(&mut self, event: Event<Slice>) {
+        let (old, new): SliceChange = match event {
             Event::Added(new) => (None, Some(new)),
             Event::Updated { old, new } => (Some(old), Some(new)),
             Event::Deleted(old) => (Some(old), None),
             _ => return,
         };
         self.has_subject_changed |= old.iter().chain(&new).any(|slice| slice.node_name().is_none());
-        engine.change_slice(old.as_deref(), new);
+        self.slice_changes.push((old, new));
     }
 
     fn on_class(&mut self, event: Event<Class>, engine: &mut Engine) {

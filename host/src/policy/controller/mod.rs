@@ -109,7 +109,7 @@ impl Controller<'_> {
         let version = self.feeds.check().and(version);
         self.waiting.set(version.as_ref().err().cloned());
         let Ok(version) = version else {
-            self.engine.lose_sight();
+            self.engine.lose_sight(now);
             self.version = None;
             return now + Duration::from_secs(5);
         };
@@ -124,7 +124,7 @@ impl Controller<'_> {
         self.gates.scheduler_outage =
             (scheduler.availability == Availability::Unavailable).then(|| scheduler.reason.clone());
         if self.gates.server.rule_api.is_none() {
-            self.engine.lose_sight();
+            self.engine.restart_releases();
         }
         let decision = self.engine.decide(&self.gates, MAX_WRITES, now);
         if let Some(api) = &self.gates.server.rule_api {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::moves::Moves;
 use super::slots::Slots;
-use super::{Case, Decision, Tally};
+use super::{Case, Decision, Limit, Tally};
 use crate::api::Granularity;
 use crate::devices::Name;
 use crate::policy::fleet::PoolId;
@@ -28,7 +28,7 @@ pub(super) enum Origin<'a> {
         since: Instant,
         /// How many matching devices the rule stands for.
         count: usize,
-        /// Whether a rule on the same target goes once this one exists.
+        /// Whether another rule goes once this one exists.
         is_replacement: bool,
     },
 }
@@ -86,11 +86,11 @@ impl<'a> Case<'a> {
             let is_covered = staying.cost(pool, device, size) == 0;
             if !is_covered && taken.total() + taken.cost(pool, device, size) > tally.budget {
                 tally.over_budget += count;
-                tally.held_back.push(placement.target);
+                tally.held_back.push((placement.target, Limit::Budget));
                 continue;
             }
             taken.take(&placement.target, size);
-            let is_replacement = self.rules_on(&placement.target).any(|(entry, _)| entry.is_firm());
+            let is_replacement = self.rules_within(&placement.target).any(|(entry, _)| entry.is_firm());
             candidates.push(Candidate {
                 placement,
                 origin: Origin::Match { since: first.since, count, is_replacement },
@@ -146,7 +146,8 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn settles_at(&self, found: &Match) -> Instant {
-        found.since + self.delay(self.policy.raise_after)
+        let own = found.since + self.delay(self.policy.raise_after);
+        self.survey.unsettled_until.map_or(own, |until| until.max(own))
     }
 
     /// The longest-standing first.

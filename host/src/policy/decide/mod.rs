@@ -4,16 +4,19 @@
 //! the budget, and `release` finds the rules that may go. Then `--max-rules` is shared out.
 
 mod admit;
+mod memory;
 mod moves;
 mod release;
+mod room;
 mod slots;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use self::admit::{Candidate, Origin};
-pub(super) use self::release::Timers;
+use self::admit::Candidate;
+pub(super) use self::memory::Memory;
+use self::room::Room;
 use super::Policy;
 use super::engine::Surveyed;
 use super::fleet::Fleet;
@@ -67,14 +70,20 @@ pub(crate) struct Tally {
     pub unknown: usize,
     pub budget: usize,
     pub over_budget: usize,
-    /// What the budget or `--max-rules` leaves untainted.
-    pub held_back: Vec<Target>,
-    /// Whether `--max-rules` is among the causes.
-    pub is_capped: bool,
+    /// The part of `over_budget` that fits the budget but not `--max-rules`.
+    pub capped: usize,
+    pub held_back: Vec<(Target, Limit)>,
     /// The gravest thing that keeps the policy from doing its job.
     pub problem: Option<PolicyProblem>,
     /// One unknown device, and why it is.
     pub doubt: Option<String>,
+}
+
+/// What leaves a match untainted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Budget,
+    MaxRules,
 }
 
 impl Decision {
@@ -133,6 +142,14 @@ impl<'a> Case<'a> {
         self.rules.get(target).into_iter().flatten().copied()
     }
 
+    /// The rules that one on `target` would stand in for: those on it, and for a pool those on its devices.
+    fn rules_within(&self, target: &Target) -> impl Iterator<Item = (&'a Entry, &'a Placement)> {
+        let is_within =
+            move |other: &Target| other == target || (target.device().is_none() && other.pool() == target.pool());
+        let within = self.rules.range::<Target, _>(target..).take_while(move |(other, _)| is_within(other));
+        within.flat_map(|(_, rules)| rules).copied()
+    }
+
     fn has_firm(&self, wanted: &Placement) -> bool {
         self.rules_on(&wanted.target).any(|(entry, placement)| entry.is_firm() && placement == wanted)
     }
@@ -172,7 +189,7 @@ pub(super) fn decide<'a>(
     policies: impl Iterator<Item = &'a Surveyed>,
     fleet: &'a Fleet,
     ledger: &'a Ledger,
-    timers: &mut Timers,
+    memory: &mut Memory,
     gates: &'a Gates,
     most: usize,
     now: Instant,
@@ -194,7 +211,7 @@ pub(super) fn decide<'a>(
                 None => edited.push(entry),
             }
         }
-        let mut moves = case.moves();
+        let mut moves = case.moves(memory);
         let admitted = case.admit(&mut moves, &mut decision);
         let awaited: HashSet<_> = admitted.iter().map(|candidate| candidate.placement.target.clone()).collect();
         if policy.spec.mode == Mode::Enforce {
@@ -205,7 +222,7 @@ pub(super) fn decide<'a>(
 
     // Creates go first: a late taint does more harm than a late release.
     candidates.sort_by_key(|(_, candidate)| candidate.rank());
-    let mut room = Room::new(ledger, gates);
+    let mut room = Room::new(ledger, gates, cases.iter().map(|(case, ..)| case));
     for (index, candidate) in candidates {
         let (case, _, awaited, _) = &mut cases[index];
         if case.gates.closed_to(&candidate.placement.taint.effect).is_some() {
@@ -220,12 +237,12 @@ pub(super) fn decide<'a>(
     }
 
     for (case, moves, awaited, edited) in &cases {
-        case.release(moves, awaited, timers, &mut decision);
+        case.release(moves, awaited, memory, &mut decision);
         for entry in edited.iter().filter(|_| case.policy.spec.mode != Mode::Paused) {
             decision.delete(entry, "it was edited by hand", now);
         }
     }
-    timers.end_round();
+    memory.end_round();
     let mut orphans: Vec<_> = entries.into_values().flatten().collect();
     orphans.sort_by_key(|entry| &entry.claim.name);
     for entry in orphans {
@@ -250,40 +267,5 @@ fn verify(ledger: &Ledger, decision: &mut Decision, now: Instant) {
             }
             _ => {}
         }
-    }
-}
-
-/// What `--max-rules` leaves.
-struct Room {
-    used: usize,
-    max: usize,
-}
-
-impl Room {
-    fn new(ledger: &Ledger, gates: &Gates) -> Self {
-        let names: HashSet<_> =
-            ledger.entries().filter(|entry| entry.may_exist()).map(|entry| &entry.claim.name).collect();
-        Self { used: names.len(), max: gates.limits.max_rules }
-    }
-
-    /// Whether the cap lets the candidate's rule be added.
-    fn take(&mut self, case: &Case<'_>, candidate: &Candidate<'_>, decision: &mut Decision) -> bool {
-        let is_resent =
-            case.rules_on(&candidate.placement.target).any(|(_, placement)| *placement == candidate.placement);
-        // New comes before old, so at the cap replacements take turns in one spare place. A move never waits.
-        if let Origin::Match { count, is_replacement, .. } = candidate.origin
-            && !is_resent
-            && self.used >= self.max.saturating_add(is_replacement.into())
-        {
-            if !is_replacement {
-                let tally = decision.tally(&case.policy.name);
-                tally.over_budget += count;
-                tally.held_back.push(candidate.placement.target.clone());
-                tally.is_capped = true;
-            }
-            return false;
-        }
-        self.used += usize::from(!is_resent);
-        true
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Case;
+use super::{Case, Memory};
 use crate::api::Verdict;
-use crate::devices::{Device, Effect, Name, Slice};
+use crate::devices::{Device, Effect, Name, Slice, Taint};
 use crate::policy::assess::Scope;
 use crate::policy::fleet::{Pool, PoolId};
 use crate::policy::ledger::Entry;
@@ -33,9 +33,9 @@ struct Place<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub(super) fn moves(&self) -> Moves<'a> {
-        let is_followable = |entry: &Entry| entry.is_firm() && !entry.claim.notes.is_identity_shared;
-        let lost = self.all_rules().filter(|(entry, placement)| is_followable(entry) && self.has_left(placement));
+    pub(super) fn moves(&self, memory: &mut Memory) -> Moves<'a> {
+        let followable = self.all_rules().filter(|(entry, placement)| self.is_followable(entry, placement, memory));
+        let lost = followable.filter(|(_, placement)| self.has_left(placement));
         let moves = lost.filter_map(|(entry, old)| {
             let mut holders = self.holders(old);
             let place = holders.next().filter(|_| holders.next().is_none())?;
@@ -46,13 +46,21 @@ impl<'a> Case<'a> {
         moves.collect()
     }
 
+    fn is_followable(&self, entry: &Entry, placement: &Placement, memory: &mut Memory) -> bool {
+        let Some(identity) = placement.identity.as_ref().filter(|_| !entry.claim.notes.is_identity_shared) else {
+            return false;
+        };
+        let has_twin = self.fleet.identities.pools(&placement.target.pool().driver, identity).nth(1).is_some();
+        entry.uid.is_some() && !memory.has_had_twin(&entry.claim.name, has_twin, self.now) && entry.is_firm()
+    }
+
     /// Whether the hardware has a rule under its new name, with whatever taint.
     pub(super) fn has_arrived(&self, to: &Placement) -> bool {
         self.rules_on(&to.target).any(|(entry, there)| entry.is_firm() && there.identity == to.identity)
     }
 
     /// Whether the hardware that a rule was written for is known not to be under the rule's name.
-    fn has_left(&self, placement: &Placement) -> bool {
+    pub(super) fn has_left(&self, placement: &Placement) -> bool {
         let (Some(identity), Some(name)) = (&placement.identity, placement.target.device()) else { return false };
         let is_followed = identity.split_once('=').map(|(attribute, _)| attribute) == self.policy.identity();
         is_followed
@@ -72,13 +80,25 @@ impl<'a> Case<'a> {
             // A pool that has vanished releases nothing.
             return self.fleet.pool(old.target.pool()).map(|_| None);
         }
-        // A move may soften a taint, but only a settled match may turn one into an eviction.
-        let is_softer = old.taint.effect == Effect::NoExecute && self.policy.flaw.is_none();
-        Some(Some(Placement {
-            target: Target::new(place.id, Some(&place.device.name().into()))?,
-            identity: old.identity.clone(),
-            taint: if is_softer { self.policy.taint.clone() } else { old.taint.clone() },
-        }))
+        // A pool that has merely vanished does not say that the hardware has left it.
+        let is_certain = self.fleet.pool(old.target.pool()).is_some() || assessment.reading.verdict == Verdict::Match;
+        let taint = self.moving_taint(&old.taint, is_certain);
+        let target = Target::new(place.id, Some(&place.device.name().into()))?;
+        self.gates
+            .closed_to(&taint.effect)
+            .is_none()
+            .then(|| Some(Placement { target, identity: old.identity.clone(), taint }))
+    }
+
+    /// A move keeps its taint, but evicts only where that is certain, allowed and still the policy's wish.
+    fn moving_taint(&self, old: &Arc<Taint>, is_certain: bool) -> Arc<Taint> {
+        let is_wanted = self.policy.flaw.is_some() || self.policy.taint.effect == Effect::NoExecute;
+        match old.effect {
+            Effect::NoExecute if !(is_certain && is_wanted && self.gates.closed_to(&old.effect).is_none()) => {
+                Arc::new(Taint { effect: Effect::NoSchedule, ..Taint::clone(old) })
+            }
+            _ => old.clone(),
+        }
     }
 
     /// Whether several devices of the driver have the placement's identity.

@@ -1,15 +1,16 @@
 //! Finds the rules that may go. Whatever is in doubt stays.
 
-use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::collections::HashSet;
+use std::time::Duration;
 
 use super::moves::Moves;
-use super::{Case, Decision};
+use super::{Case, Decision, Memory};
 use crate::api::{Granularity, Mode, Verdict};
-use crate::devices::Device;
+use crate::devices::{Device, Slice};
 use crate::policy::assess::Scope;
 use crate::policy::ledger::Entry;
 use crate::policy::rule::{Placement, Target};
+use crate::policy::survey::identity_of;
 
 /// A ground for removing a rule, and how long it must hold first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,37 +25,18 @@ impl Ground {
     }
 }
 
-/// Since when each rule's ground has held, by rule name.
-#[derive(Default)]
-pub(crate) struct Timers {
-    previous: HashMap<String, (&'static str, Instant)>,
-    current: HashMap<String, (&'static str, Instant)>,
-}
-
-impl Timers {
-    fn due(&mut self, rule: &str, ground: Ground, now: Instant) -> Instant {
-        let since = self.previous.get(rule).filter(|(why, _)| *why == ground.why).map_or(now, |(_, since)| *since);
-        self.current.insert(rule.to_owned(), (ground.why, since));
-        since + ground.delay
-    }
-
-    pub(super) fn end_round(&mut self) {
-        self.previous = std::mem::take(&mut self.current);
-    }
-}
-
 impl Case<'_> {
     /// `awaited` holds the targets for which a rule is about to be created.
     pub(super) fn release(
         &self,
         moves: &Moves<'_>,
         awaited: &HashSet<Target>,
-        timers: &mut Timers,
+        memory: &mut Memory,
         decision: &mut Decision,
     ) {
         for (entry, placement) in self.all_rules().filter(|(entry, _)| entry.uid.is_some()) {
             let Some(ground) = self.ground(entry, placement, moves, awaited) else { continue };
-            let due = timers.due(&entry.claim.name, ground, self.now);
+            let due = memory.ground_since(&entry.claim.name, ground.why, self.now) + ground.delay;
             if self.now < due {
                 decision.wake_at(due);
             } else if self.policy.spec.mode != Mode::Paused {
@@ -90,8 +72,8 @@ impl Case<'_> {
             let node = entry.claim.notes.node.as_deref();
             return self.node_ground(node).or_else(|| node.is_none().then(|| self.forgotten("its pool is gone")));
         };
-        let covered = pool.devices().filter(|(_, device)| target.device().is_none_or(|name| name == device.name()));
-        let mut covered = covered.peekable();
+        let all = target.device().is_none().then(|| pool.devices()).into_iter().flatten();
+        let mut covered = all.chain(target.device().and_then(|name| pool.device(name))).peekable();
         if covered.peek().is_none() || (target.device().is_none() && !pool.is_complete()) {
             let gone = || pool.is_complete().then(|| self.forgotten("its device has left the pool"));
             return self.node_ground(entry.claim.notes.node.as_deref()).or_else(gone);
@@ -99,10 +81,14 @@ impl Case<'_> {
         // The rule goes when every device under it has a ground, after the longest of their delays.
         covered.try_fold(Ground::at_once(""), |longest, (slice, device)| {
             let assessment = self.fleet.assess(self.policy, pool, slice, device);
+            let reads_clear = assessment.reading.settling.unwrap_or(assessment.reading.verdict) == Verdict::Clear;
             let ground = match (assessment.scope, assessment.reading.verdict) {
                 (Scope::Excluded, _) => Ground::at_once("it is out of scope"),
                 _ if self.is_superseded(placement, device) => Ground::at_once("another rule has replaced it"),
                 (Scope::Unselected, _) => self.unselected(),
+                _ if reads_clear && self.is_other_hardware(placement, slice, device) => {
+                    Ground::at_once("other hardware has its name, and is clear")
+                }
                 (_, Verdict::Clear) => Ground { delay: self.delay(self.policy.clear_after), why: "it is clear" },
                 (_, Verdict::Unknown) => self.node_ground(device.node_name())?,
                 (_, Verdict::Match) => return None,
@@ -111,12 +97,18 @@ impl Case<'_> {
         })
     }
 
-    /// What can be told from a device's node alone.
+    /// Such a device did nothing to earn the taint, so it does not wait for `clearAfter`.
+    fn is_other_hardware(&self, placement: &Placement, slice: &Slice, device: &Device) -> bool {
+        self.has_left(placement) && identity_of(self.policy, slice, device).is_some()
+    }
+
+    /// What can be told from the node alone. A rule names none if its pool spans several.
     fn node_ground(&self, node: Option<&str>) -> Option<Ground> {
-        if self.fleet.is_selected(self.policy, node) == Some(false) {
+        let node = node?;
+        if self.fleet.is_selected(self.policy, Some(node)) == Some(false) {
             return Some(self.unselected());
         }
-        self.fleet.node(node?).is_none().then(|| self.forgotten("its Node is gone"))
+        self.fleet.node(node).is_none().then(|| self.forgotten("its Node is gone"))
     }
 
     fn unselected(&self) -> Ground {

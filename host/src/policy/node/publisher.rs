@@ -182,7 +182,7 @@ fn has_same_software(a: &NodeInspectionSpec, b: &NodeInspectionSpec) -> bool {
 fn summary(spec: &NodeInspectionSpec) -> String {
     let ready = spec.plugins.iter().filter(|plugin| plugin.state == PluginPhase::Ready).count();
     let devices = || spec.policies.iter().flat_map(|policy| &policy.slices).flat_map(|slice| &slice.devices);
-    let count = |verdict| devices().filter(|device| device.verdict == verdict && !device.settling).count();
+    let count = |verdict| devices().filter(|device| device.verdict == verdict && device.settling.is_none()).count();
     format!(
         "plugins ready: {ready}/{}, matches: {}, unknown: {}, warnings: {}",
         spec.plugins.len(),

@@ -84,12 +84,31 @@ fn max_rules_caps_all_policies_together_but_lets_taints_be_replaced() {
     leader.gates.limits.max_rules = 3;
     leader.engine.set_policy(policy("other", json!({})));
     assert_eq!(leader.pool("a", "A! B!").tainted().len(), 3);
-    assert!(leader.tally().is_capped);
+    assert_eq!(leader.tally().capped, 1);
 
     leader.writes.clear();
     leader.engine.set_policy(policy("other", json!({"taint": {"key": "new", "effect": "NoSchedule"}})));
     leader.tainted();
     assert_eq!(leader.writes, ["+a/gpu-0", "-a/gpu-0", "+a/gpu-1", "-a/gpu-1"]);
+}
+
+#[test]
+fn rules_are_replaced_one_at_a_time_over_a_cap_that_was_lowered() {
+    let mut leader = Leader::new(json!({"taint": {"key": "k", "effect": "NoExecute"}}));
+    leader.pool("a", "A! B! C!").after(MINUTE).writes.clear();
+    leader.gates.limits.max_rules = 1;
+    leader.edit(json!({})).tainted();
+    assert_eq!(leader.writes, ["+a/gpu-0", "-a/gpu-0", "+a/gpu-1", "-a/gpu-1", "+a/gpu-2", "-a/gpu-2"]);
+    assert_eq!(leader.edit(json!({"granularity": "Pool"})).tainted(), ["a/*"]);
+}
+
+#[test]
+fn each_match_that_is_held_back_names_its_limit() {
+    let mut leader = Leader::new(json!({"maxTainted": 2}));
+    leader.gates.limits.max_rules = 1;
+    let held_back = &leader.pool("a", "A! B! C!").tally().held_back;
+    let held_back: Vec<_> = held_back.iter().map(|(target, limit)| format!("{target} {limit:?}")).collect();
+    assert_eq!(held_back, ["gpu.example.com/a/gpu-2 Budget", "gpu.example.com/a/gpu-1 MaxRules"]);
 }
 
 #[test]

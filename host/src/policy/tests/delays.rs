@@ -21,6 +21,13 @@ fn a_match_must_last_without_a_break() {
 }
 
 #[test]
+fn time_without_live_caches_brings_no_taint_nearer() {
+    let mut leader = Leader::new(json!({"raiseAfter": "1m"}));
+    assert_eq!(leader.pool("a", "A!").after(MINUTE - SECOND).blind_for(HOUR).tainted(), NO_RULES);
+    assert_eq!(leader.after(SECOND).tainted(), ["a/gpu-0"]);
+}
+
+#[test]
 fn a_device_that_stops_flapping_is_released_and_one_that_keeps_on_is_not() {
     let mut leader = Leader::new(json!({"clearAfter": "10m"}));
     leader.pool("a", "A! B!").after(MINUTE);
@@ -49,11 +56,9 @@ fn published(before_restart: Option<Verdict>, readings: &[Verdict]) -> Vec<Verdi
 
 #[test]
 fn a_node_publishes_only_settled_verdicts() {
-    assert_eq!(published(None, &[Match, Match, Match, Clear, Match]), [Unknown, Unknown, Match, Match, Match]);
-    assert_eq!(published(Some(Match), &[Clear, Clear, Clear, Clear]), [Match, Match, Match, Clear]);
+    assert_eq!(published(None, &[Match, Match, Match, Clear, Match]), [Unknown, Unknown, Match, Unknown, Unknown]);
+    assert_eq!(published(Some(Match), &[Clear, Clear, Clear, Clear]), [Unknown, Unknown, Unknown, Clear]);
+    assert_eq!(published(Some(Match), &[Match, Match]), [Match; 2]);
     assert_eq!(published(Some(Clear), &[Match, Match, Clear, Match]), [Clear; 4]);
-    assert_eq!(
-        published(Some(Match), &[Clear, Clear, Unknown, Clear, Clear]),
-        [Match, Match, Unknown, Unknown, Unknown]
-    );
+    assert_eq!(published(Some(Match), &[Clear, Clear, Unknown, Clear, Clear]), [Unknown; 5]);
 }

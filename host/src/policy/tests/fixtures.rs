@@ -111,12 +111,12 @@ impl Leader {
     pub fn slice(&mut self, slice: Value) -> &mut Self {
         let slice: Arc<Slice> = parse(slice);
         let old = self.slices.insert(slice.name().to_owned(), slice.clone());
-        self.engine.change_slice(old.as_deref(), Some(slice));
+        self.engine.change_slices([(old, Some(slice))]);
         self
     }
 
     pub fn unpublish(&mut self, name: &str) -> &mut Self {
-        self.engine.change_slice(self.slices.remove(name).as_deref(), None);
+        self.engine.change_slices([(self.slices.remove(name), None)]);
         self
     }
 
@@ -145,6 +145,22 @@ impl Leader {
             decision.actions.iter().for_each(|action| self.perform(action));
         }
         panic!("the writes never end: {:?}", self.writes);
+    }
+
+    /// Each rule's taint, and its target.
+    pub fn taints(&mut self) -> Vec<String> {
+        self.tainted();
+        let mut taints: Vec<_> = self.rules.values().map(|rule| format!("{} {}", target(rule), rule.taint())).collect();
+        taints.sort();
+        taints
+    }
+
+    /// Lets time pass while the caches cannot be trusted.
+    pub fn blind_for(&mut self, outage: Duration) -> &mut Self {
+        self.tainted();
+        self.engine.lose_sight(self.now);
+        self.now += outage;
+        self
     }
 
     pub fn tally(&mut self) -> &Tally {

@@ -66,3 +66,59 @@ fn a_move_never_turns_a_taint_into_an_eviction() {
     assert_eq!(leader.tainted(), ["a/gpu-1"]);
     assert_eq!(leader.rules.values().next().unwrap().taint().effect.as_str(), "NoSchedule");
 }
+
+fn evicting(key: &str, effect: &str) -> serde_json::Value {
+    json!({"identity": "uuid", "taint": {"key": key, "effect": effect}})
+}
+
+#[test]
+fn a_move_without_a_match_keeps_its_key_and_evicts_only_if_the_policy_still_does() {
+    for (effect, moved) in [("NoExecute", "NoExecute"), ("NoSchedule", "NoSchedule"), ("None", "NoSchedule")] {
+        let mut leader = Leader::new(evicting("old", "NoExecute"));
+        leader.pool("a", "A! B").after(MINUTE).pool("a", "B A?").edit(evicting("new", effect));
+        assert_eq!(leader.taints(), [format!("a/gpu-1 old:{moved}")]);
+    }
+}
+
+#[test]
+fn while_no_eviction_may_be_added_a_taint_moves_as_no_schedule() {
+    let mut leader = Leader::new(evicting("k", "NoExecute"));
+    leader.pool("a", "A! B").after(MINUTE).gates.scheduler_outage = Some("its Lease expired".into());
+    assert_eq!(leader.pool("a", "B A!").taints(), ["a/gpu-1 k:NoSchedule"]);
+    leader.gates.scheduler_outage = None;
+    assert_eq!(leader.taints(), ["a/gpu-1 k:NoExecute"]);
+}
+
+#[test]
+fn a_taint_that_cannot_move_does_not_stay_on_clear_hardware() {
+    let mut leader = Leader::new(json!({"identity": "uuid"}));
+    leader.pool("a", "A! B").after(MINUTE).gates.server = crate::policy::Server::new("v1.36.0", Some(API.into()));
+    assert_eq!(leader.pool("a", "B A!").tainted(), NO_RULES);
+}
+
+#[test]
+fn a_move_from_a_pool_that_has_vanished_evicts_only_on_a_match() {
+    for (device, effect) in [("A?", "NoSchedule"), ("A!", "NoExecute")] {
+        let mut leader = Leader::new(evicting("k", "NoExecute"));
+        leader.pool("a", "A!").after(MINUTE).unpublish("a").pool("b", device);
+        assert_eq!(leader.taints(), [format!("b/gpu-0 k:{effect}")]);
+    }
+}
+
+#[test]
+fn an_identity_that_comes_to_be_shared_moves_no_taint_but_a_brief_overlap_does() {
+    for (overlap, expected) in [(MINUTE, "a/gpu-0"), (MINUTE / 2, "b/gpu-0")] {
+        let mut leader = Leader::new(json!({"identity": "uuid"}));
+        leader.pool("a", "A!").after(HOUR).pool("b", "A?").after(overlap).unpublish("a");
+        assert_eq!(leader.tainted(), [expected]);
+        assert_eq!(leader.after(MINUTE * 5).tainted(), [expected]);
+    }
+}
+
+#[test]
+fn clear_hardware_does_not_wait_out_the_clear_after_of_the_card_it_replaces() {
+    let mut leader = Leader::new(json!({"identity": "uuid", "clearAfter": "48h"}));
+    assert_eq!(leader.pool("a", "A!").after(MINUTE).pool("a", "A").after(HOUR).tainted(), ["a/gpu-0"]);
+    assert_eq!(leader.pool("a", "B?").tainted(), ["a/gpu-0"]);
+    assert_eq!(leader.pool("a", "B").tainted(), NO_RULES);
+}

@@ -64,3 +64,36 @@ fn a_node_cannot_choose_the_reason_of_a_condition() {
     publish(leader.pool("a", "A!"), failing);
     assert_eq!(leader.problem(), "PluginFailed");
 }
+
+#[test]
+fn matches_from_before_raise_after_was_lengthened_wait_for_it() {
+    let with = |extra: Value| {
+        let mut spec = spec();
+        spec.as_object_mut().unwrap().extend(extra.as_object().cloned().unwrap());
+        spec
+    };
+    let mut leader = Leader::new(with(json!({"mode": "DryRun"})));
+    publish(leader.pool("a", "A!"), inspection("a", slice_json("a", "A!"), &["gpu-0"]));
+    assert_eq!(leader.edit(with(json!({"raiseAfter": "10m"}))).after(MINUTE * 9).tainted(), NO_RULES);
+    assert_eq!(leader.after(MINUTE).tainted(), ["a/gpu-0"]);
+}
+
+#[test]
+fn a_device_that_is_settling_holds_its_own_taint_but_not_that_of_other_hardware() {
+    let mut following = spec();
+    following["identity"] = json!("uuid");
+    let digest = policy("p", following.clone()).digest;
+    let mut leader = Leader::new(following);
+    for (devices, verdict, settling, expected) in [
+        ("A!", "match", None, 1),
+        ("A!", "unknown", Some("clear"), 1),
+        ("B!", "unknown", Some("match"), 1),
+        ("B!", "unknown", Some("clear"), 0),
+    ] {
+        let mut judged = inspection("a", slice_json("a", devices), &[]);
+        judged["spec"]["policies"][0]["selector"] = json!(digest);
+        judged["spec"]["policies"][0]["slices"][0]["devices"] =
+            json!([{"name": "gpu-0", "verdict": verdict, "settling": settling}]);
+        assert_eq!(publish(leader.pool("a", devices), judged).len(), expected, "{devices} {settling:?}");
+    }
+}

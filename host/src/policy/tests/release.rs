@@ -30,7 +30,7 @@ fn whatever_is_unknown_neither_adds_nor_removes_a_taint() {
     let selectors = |expression| json!({"deviceSelector": {"selectors": [{"cel": {"expression": expression}}]}});
     let mut twice = slice_json("a", "A! B");
     twice["spec"]["devices"][0]["name"] = json!("gpu-1");
-    let doubts: [&dyn Fn(&mut Leader) -> &mut Leader; 8] = [
+    let doubts: [&dyn Fn(&mut Leader) -> &mut Leader; 9] = [
         &|leader| leader.pool("a", "A? B?"),
         &|leader| leader.slice(incomplete("A! B")),
         &|leader| leader.slice(incomplete("A!")),
@@ -38,6 +38,7 @@ fn whatever_is_unknown_neither_adds_nor_removes_a_taint() {
         &|leader| leader.unpublish("a"),
         &|leader| leader.edit(selectors("device.typo")).pool("a", "A! B"),
         &|leader| leader.edit(json!({"fromALaterRelease": true})).pool("a", "A! B"),
+        &|leader| leader.edit(json!({"deviceSelector": {"driver": "gpu..example.com"}})),
         &|leader| leader.edit(json!({"nodeSelector": {"matchLabels": {"not a key": "r7"}}})),
     ];
     for (index, doubt) in doubts.iter().enumerate() {
@@ -110,8 +111,21 @@ fn a_held_rule_is_forgotten_after_its_device_node_or_nodeless_pool_has_gone() {
 #[test]
 fn time_without_live_caches_brings_no_release_nearer() {
     let mut leader = with_a_taint(json!({}));
-    leader.pool("a", "A").after(HOUR).engine.lose_sight();
-    assert_eq!(leader.tainted(), HELD);
+    assert_eq!(leader.pool("a", "A").after(HOUR - SECOND).blind_for(HOUR).tainted(), HELD);
+    assert_eq!(leader.after(SECOND).tainted(), NO_RULES);
+}
+
+#[test]
+fn a_pool_that_spans_nodes_keeps_its_rule_while_a_slice_is_missing() {
+    let mut leader = Leader::new(json!({"granularity": "Pool", "nodeSelector": {"matchLabels": {"rack": "r7"}}}));
+    for node in ["a", "b"] {
+        let mut slice = slice_json(node, "A!");
+        slice["spec"]["pool"] = json!({"name": "fabric", "generation": 1, "resourceSliceCount": 2});
+        slice["spec"]["devices"][0]["name"] = json!(node);
+        leader.node(node, json!({"rack": "r7"})).slice(slice);
+    }
+    assert_eq!(leader.after(MINUTE).unpublish("b").after(HOUR * 2).tainted(), ["fabric/*"]);
+    assert_eq!(leader.unpublish("a").after(HOUR - SECOND).tainted(), ["fabric/*"]);
 }
 
 #[test]

@@ -85,7 +85,9 @@ pub fn may_create(
     }
     assert!(new.slots(world).iter().any(|slot| is_wanted(world, new.pool, *slot)), "a taint without a match");
     let distinct: BTreeSet<_> = real.iter().chain([new]).collect();
-    assert!(is_resent || distinct.len() <= max_rules + 1, "--max-rules was passed");
+    let replaces =
+        |old: &Mark| old.policy == new.policy && old.pool == new.pool && (new.slot.is_none() || old.slot == new.slot);
+    assert!(is_resent || distinct.len() <= max_rules || believed.iter().any(replaces), "--max-rules was passed");
     if !is_resent && count(world, believed.iter().chain([new])) > count(world, believed.iter()) {
         let total = count(world, real.iter().chain([new]));
         assert!(total <= world.budget(), "{total} devices are past the budget");

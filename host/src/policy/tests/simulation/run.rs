@@ -158,7 +158,7 @@ impl<'a> Run<'a> {
         self.engine.set_policy(self.objects.policy(&self.truth));
         self.engine.set_node(POOLS[0], Some(parse(json!({"metadata": {"name": POOLS[0]}}))));
         for (index, pool) in self.truth.pools.iter().enumerate() {
-            self.engine.change_slice(None, self.objects.slice(index, pool));
+            self.engine.change_slices([(None, self.objects.slice(index, pool))]);
         }
         self.rule_news = self.server.values().map(|(rule, _)| (rule.clone(), true)).collect();
         self.deliver(usize::MAX);
@@ -180,7 +180,7 @@ impl<'a> Run<'a> {
             match news {
                 News::Pool(index, pool) => {
                     let old = self.objects.slice(index, &self.seen.pools[index]);
-                    self.engine.change_slice(old.as_deref(), self.objects.slice(index, &pool));
+                    self.engine.change_slices([(old, self.objects.slice(index, &pool))]);
                     self.seen.pools[index] = pool;
                 }
                 News::Policy(spec) => {
