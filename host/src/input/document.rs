@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{from_value, is_misspelling};
 use crate::error::bad_input;
-use crate::text::truncate;
+use crate::text::{printable, truncate};
 
 /// One object. It displays as its place, kind and name, ready to head an error.
 #[derive(Clone, Debug)]
@@ -41,7 +41,8 @@ impl Document {
 impl fmt::Display for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let space = if self.name.is_empty() { "" } else { " " };
-        write!(f, "{}: {}{space}{}", self.origin, truncate(&self.kind, 100), truncate(&self.name, 253))
+        let (kind, name) = (truncate(&self.kind, 100), truncate(&self.name, 253));
+        write!(f, "{}: {}{space}{}", self.origin, printable(&kind), printable(&name))
     }
 }
 

@@ -193,3 +193,10 @@ fn a_mistake_is_named_with_its_path_and_the_way_to_mend_it() {
     );
     assert_refused(parse("mode: DryRun\n---\nmode: Enforce"), "a.yaml:3: expected only one document");
 }
+
+#[test]
+fn a_name_cannot_add_a_line_to_a_message() {
+    let documents =
+        parse_documents("a.yaml", b"apiVersion: v1\nkind: Node\nmetadata: {name: \"a\\nerror: b\"}").unwrap();
+    assert_eq!(documents[0].to_string(), r"a.yaml:1: Node a\nerror: b");
+}
