@@ -21,6 +21,8 @@ pub const ERROR_COUNTERS: [(&str, u64); 6] = [
 
 pub struct Port {
     name: String,
+    /// Names its counters. RDMA devices can swap names, and a history must stay with its hardware.
+    address: String,
     folder: String,
     /// Outlasts a boot, so that a dead port does not come back as one without a cable.
     once_up_key: String,
@@ -39,6 +41,7 @@ impl Port {
     pub fn new(root: &str, nic: Function, device: &str, number: &str) -> Self {
         Self {
             name: format!("{device} port {number}"),
+            address: format!("{nic} port {number}"),
             folder: nic.path(&format!("infiniband/{device}/ports/{number}")),
             once_up_key: format!("once-up/{root}/{nic}/{number}"),
         }
@@ -57,7 +60,7 @@ impl Port {
     }
 
     fn judge_state(&self, config: &Config) -> Result<Option<Judgement>> {
-        let Self { name, folder, once_up_key } = self;
+        let Self { name, folder, once_up_key, .. } = self;
         Ok(match files::text(&format!("{folder}/state"))?.as_str() {
             "4: ACTIVE" => {
                 state::set(once_up_key, &true)?;
@@ -95,7 +98,7 @@ impl Port {
     }
 
     fn judge_counter(&self, config: &Config, (file, ceiling): (&str, u64), limit: u64) -> Result<Judgement> {
-        let counter = Counter::new(format!("{file} of {}", self.name), config.window).stopping_at(ceiling);
+        let counter = Counter::new(format!("{file} of {}", self.address), config.window).stopping_at(ceiling);
         Ok(counter.observe(files::parse(&format!("{}/counters/{file}", self.folder))?)?.judge(limit))
     }
 }

@@ -77,6 +77,23 @@ fn a_port_matches_only_while_it_keeps_flapping() {
 }
 
 #[test]
+fn nics_that_swap_names_keep_their_own_histories() {
+    let (host, config) = (server(), json!({}));
+    let verdicts = || [verdict(NIC, &config), verdict(SECOND_NIC, &config)];
+    host.file(&port("mlx5_1", "counters/link_downed"), "9\n");
+    assert_eq!(verdicts(), [Clear, Unknown]);
+    host.advance(WINDOW);
+    assert_eq!(verdicts(), [Clear, Clear]);
+
+    for (nic, name) in [(NIC, "mlx5_1"), (SECOND_NIC, "mlx5_0")] {
+        host.remove(&format!("/sys/class/infiniband/{name}")).remove(&format!("/sys/bus/pci/devices/{nic}/infiniband"));
+        add_nic(&host, &format!("pci0000:15/0000:15:02.0/{nic}"), name);
+    }
+    host.file(&port("mlx5_0", "counters/link_downed"), "9\n");
+    assert_eq!(verdicts(), [Clear, Clear]);
+}
+
+#[test]
 fn rate_and_errors_count_when_asked_for() {
     let (host, config) = (server(), json!({"minRate": 400, "errors": {"symbol_error": 10}}));
     assert_eq!([verdict(NIC, &config), verdict(SECOND_NIC, &config)], [Clear, Clear]);

@@ -142,7 +142,10 @@ async fn rdma_port_matches_down_and_flapping_ports_with_their_gpus() {
     set("mlx5_0", "state", "1: DOWN");
     set("mlx5_1", "counters/link_downed", "3");
     let reasons = expect("1h", ["match", "match"]).await;
-    assert_eq!(reasons[..2], ["mlx5_0 port 1 is down", "link_downed of mlx5_1 port 1 rose by 3 within 1h (limit 3)"]);
+    assert_eq!(
+        reasons[..2],
+        ["mlx5_0 port 1 is down", "link_downed of 0000:2b:00.0 port 1 rose by 3 within 1h (limit 3)"]
+    );
     expect("1ms", ["match", "clear"]).await;
 }
 
