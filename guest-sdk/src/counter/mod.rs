@@ -99,7 +99,7 @@ impl Growth<'_> {
             Judgement::unknown(format!("{name} has stopped at {ceiling}, and needs a reset"))
         } else {
             Judgement::unknown(format!(
-                "{name} has been watched for less than {window} since it was reset or first read"
+                "{name} has been watched for less than {window} since it was reset, first read or left unread"
             ))
         }
     }
@@ -112,7 +112,7 @@ struct History {
     value: u64,
     /// Lags by up to a quarter of a window, so that a quiet counter seldom causes a write.
     read_at: u64,
-    /// The most that may have been missed before the first reading or the last reset.
+    /// The most that may have been missed before the first reading, or in the last reset or gap.
     unseen: Rise,
     rises: Vec<Rise>,
 }
@@ -138,8 +138,13 @@ impl History {
             // What a counter shows after a reset is mostly the noise of bringing the device up.
             None => self.unseen = Rise { at: now, amount: UNBOUNDED },
             Some(0) => {}
-            // A day's trickle, found after a day without readings, is no burst.
-            Some(amount) => self.add(now, window, amount.div_ceil((gap / window).max(1))),
+            Some(amount) if gap <= window => self.add(now, window, amount),
+            // Some window of the gap had at least an even share. The rest may be old, or all from the last one.
+            Some(amount) => {
+                let share = amount / gap.div_ceil(window);
+                self.add(now, window, share);
+                self.unseen = Rise { at: now, amount: amount - share };
+            }
         }
         self.value = value;
     }

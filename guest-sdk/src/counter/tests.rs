@@ -59,8 +59,20 @@ fn a_stopped_counter_is_never_clear() {
 }
 
 #[test]
-fn growth_over_a_long_gap_counts_in_proportion() {
-    expect(&Host::new(), &[(0, 0, Clear), (86_400, 500, Clear), (86_400, 5000, Match)]);
+fn growth_over_a_gap_matches_by_its_even_share_and_clears_only_by_its_total() {
+    expect(&Host::new(), &[(0, 0, Clear), (3600, 9, Clear)]);
+    expect(&Host::new(), &[(0, 0, Clear), (3600, 59, Unknown), (599, 59, Unknown), (1, 59, Clear)]);
+    expect(&Host::new(), &[(0, 0, Clear), (3600, 60, Match), (600, 60, Clear)]);
+    expect(&Host::new(), &[(0, 0, Clear), (600, 10, Match)]);
+    expect(&Host::new(), &[(0, 0, Clear), (601, 10, Unknown)]);
+}
+
+#[test]
+fn one_error_of_unknown_age_is_no_match() {
+    let (host, counter) = (Host::new(), Counter::new("errors", WINDOW));
+    counter.observe(0).unwrap();
+    host.advance(time::Duration::from_secs(86_400));
+    assert_eq!(counter.observe(1).unwrap().judge(1).verdict, Unknown);
 }
 
 #[test]
