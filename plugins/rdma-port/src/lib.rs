@@ -48,7 +48,10 @@ impl Default for Config {
 
 impl Config {
     fn ignores(&self, nic: Function) -> bool {
-        self.ignore.iter().any(|entry| entry.parse().is_ok_and(|ignored: Function| ignored == nic))
+        self.ignore.iter().any(|entry| match entry.parse::<Function>() {
+            Ok(address) => address == nic,
+            Err(_) => rdma_devices(nic).is_ok_and(|names| names.contains(entry)),
+        })
     }
 }
 
@@ -83,16 +86,20 @@ impl Selector for RdmaPort {
         let function = Function::of(device)?.physical()?;
         let root = function.route()?.root;
         let own = rdma_devices(function)?;
-        if config.ignores(function) || own.iter().any(|name| config.ignore.contains(name)) {
-            return Ok(Judgement::clear(format!("{function} is ignored")));
+        if config.ignores(function) {
+            return Ok(ignored(function));
         }
         // A NIC whose ports have vanished must not pass for a GPU, and be cleared by its neighbours.
         let is_nic = !own.is_empty() || port::nics_once_up(&root).contains(&function);
         let nics = if is_nic || !config.same_pcie_root { BTreeSet::from([function]) } else { nics_on(&root)? };
 
         let mut readings = Vec::new();
-        for nic in nics.into_iter().filter(|nic| !config.ignores(*nic)) {
-            match ports(config, nic, &root) {
+        for nic in nics {
+            if config.ignores(nic) {
+                readings.push(ignored(nic));
+                continue;
+            }
+            match ports(nic, &root) {
                 Ok(ports) => readings.extend(ports.iter().filter_map(|port| port.judge(config))),
                 Err(error) => readings.push(Err(error).into()),
             }
@@ -104,15 +111,19 @@ impl Selector for RdmaPort {
 
 lazaret_sdk::export!(RdmaPort: Selector);
 
+fn ignored(nic: Function) -> Judgement {
+    Judgement::clear(format!("{nic} is ignored"))
+}
+
 fn rdma_devices(nic: Function) -> Result<Vec<String>> {
     Ok(files::optional(files::list(&nic.path("infiniband")))?.unwrap_or_default())
 }
 
-fn ports(config: &Config, nic: Function, root: &str) -> Result<Vec<Port>> {
+fn ports(nic: Function, root: &str) -> Result<Vec<Port>> {
     let devices = rdma_devices(nic)?;
     ensure!(!devices.is_empty(), "{nic} shows no RDMA device");
     let mut ports = Vec::new();
-    for device in devices.iter().filter(|device| !config.ignore.contains(device)) {
+    for device in &devices {
         let numbers = files::list(&nic.path(&format!("infiniband/{device}/ports")))?;
         ensure!(!numbers.is_empty(), "{device} shows no port");
         ports.extend(numbers.iter().map(|number| Port::new(root, nic, device, number)));

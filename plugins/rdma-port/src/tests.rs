@@ -117,6 +117,17 @@ fn a_gpu_follows_the_ports_on_its_own_root() {
 }
 
 #[test]
+fn ignoring_the_only_nic_on_a_root_clears_its_gpu() {
+    let host = server();
+    let ignoring = |nics: &[&str]| verdict(FAR_GPU, &json!({"samePcieRoot": true, "ignore": nics}));
+    assert_eq!(ignoring(&[]), Clear);
+    host.file(&port("mlx5_2", "state"), "1: DOWN\n");
+    assert_eq!([ignoring(&["mlx5_0"]), ignoring(&["mlx5_2"]), ignoring(&["0000:2b:00.0"])], [Match, Clear, Clear]);
+    host.remove("/sys/class/infiniband/mlx5_2").remove("/sys/bus/pci/devices/0000:2b:00.0/infiniband");
+    assert_eq!([ignoring(&[]), ignoring(&["0000:2b:00.0"])], [Unknown, Clear]);
+}
+
+#[test]
 fn a_virtual_function_follows_its_physical_one() {
     let (host, config) = (server(), json!({"samePcieRoot": true, "requireUp": true}));
     add_nic(&host, "pci0000:15/0000:15:02.0/0000:19:00.2", "mlx5_9");
