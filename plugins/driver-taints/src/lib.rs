@@ -58,8 +58,7 @@ impl Selector for DriverTaints {
 
     fn judge(&mut self, config: &Config, device: &Device) -> Result<Judgement> {
         let own = Ok(judge_taints(config, device));
-        let function = Function::of(device).ok().filter(|_| config.same_pci_address);
-        let siblings = function.map(|function| judge_all_at(config, &device.driver(), function));
+        let siblings = config.same_pci_address.then(|| judge_all_at(config, &device.driver(), Function::of(device)?));
         Ok(Judgement::worst([own].into_iter().chain(siblings)))
     }
 }

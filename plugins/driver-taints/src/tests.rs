@@ -53,6 +53,16 @@ fn a_taint_spreads_to_the_partitions_at_its_address_when_asked_to() {
 }
 
 #[test]
+fn a_device_whose_partitions_cannot_be_found_is_never_clear() {
+    let config = json!({"taints": [{"key": XID}], "samePciAddress": true});
+    for device in [mock::device("gpu.nvidia.com", "gpu-0"), gpu("gpu-0", "18:00")] {
+        assert_eq!(judge(&config, &device).verdict, Unknown);
+        assert_eq!(judge(&json!({"taints": [{"key": XID}]}), &device).verdict, Clear);
+        assert_eq!(judge(&config, &device.taint(XID, "48", "None")).verdict, Match);
+    }
+}
+
+#[test]
 fn a_config_that_is_vague_or_could_never_match_is_refused() {
     for taints in [
         json!([]),
