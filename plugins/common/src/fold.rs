@@ -2,12 +2,9 @@
 
 use lazaret_sdk::{Json, Rendering, Section, SourcedField, json};
 
+use crate::budget::{Budget, MAX_ENTRIES, MAX_METADATA_BYTES};
 use crate::is_spelling_of;
 use crate::shape::Shape;
-
-/// One source must not use up what an object can hold.
-const MAX_ENTRIES: usize = 1000;
-const MAX_METADATA_BYTES: usize = 64 << 10;
 
 /// A field that a reporter takes: its section, its JSON name and its shape.
 pub struct Target(pub Section, pub &'static str, pub &'static Shape);
@@ -17,13 +14,15 @@ pub fn fold(targets: &[Target], fields: &[SourcedField]) -> Rendering {
     let mut object = json!({});
     let mut rejected = Vec::new();
     let mut merger = Merger::default();
+    let mut budget = Budget::default();
     for sourced in fields {
         merger.source = &sourced.source;
         match read(targets, sourced, &mut merger.problems) {
             Ok((_, Json::Null)) => {}
-            Ok((Target(section, name, shape), value)) => {
-                merger.merge(shape, &mut object[section_name(*section)][name], value, name)
-            }
+            Ok((target @ Target(section, name, shape), value)) => match budget.spend(sourced, target, &value) {
+                Ok(()) => merger.merge(shape, &mut object[section_name(*section)][name], value, name),
+                Err(problem) => merger.problems.push(problem),
+            },
             Err(problem) => merger.problems.push(problem),
         }
         rejected.extend(merger.problems.drain(..).map(|problem| sourced.reject(problem)));

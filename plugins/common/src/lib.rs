@@ -1,5 +1,6 @@
 //! What the reporting plugins share.
 
+mod budget;
 mod fold;
 mod memory;
 pub mod shape;

@@ -67,6 +67,34 @@ fn an_oversized_field_is_rejected_alone() {
 }
 
 #[test]
+fn the_field_that_takes_a_source_or_all_of_them_past_the_limit_is_rejected_alone() {
+    let keys = |prefix: &str, count| (0..count).map(|index| (format!("{prefix}.io/k{index}"), "1")).collect::<Json>();
+    let labels = |source, prefix, count| field(source, Section::Metadata, "labels", keys(prefix, count));
+    let (node, rejected) = render(
+        None,
+        &[
+            labels("d", "one", 700),
+            labels("d", "two", 700),
+            labels("d", "three", 300),
+            field("c", Section::Status, "capacity", keys("four", 400)),
+            labels("b", "five", 201),
+            labels("a", "six", 200),
+        ],
+    );
+    assert_eq!(node["metadata"]["labels"].as_object().unwrap().len(), 1200);
+    let expected = ["d it would take its source past 1000 entries", "b it would take all sources past 2000 entries"];
+    assert_eq!(rejected, expected);
+
+    let note = |source, key: &str| field(source, Section::Metadata, "annotations", json!({key: "v".repeat(50_000)}));
+    let (_, rejected) = render(None, &[note("c", "k1"), note("c", "k2"), note("b", "k3"), note("a", "k4")]);
+    let expected = [
+        "c it would take its source past 64 KiB of labels and annotations",
+        "a it would take all sources past 128 KiB of labels and annotations",
+    ];
+    assert_eq!(rejected, expected);
+}
+
+#[test]
 fn a_transition_time_moves_only_with_the_status() {
     let host = mock::Host::new();
     let step = |current: Option<&Json>, status: &str, message: &str| {
