@@ -24,6 +24,14 @@ async fn system_reads_this_machine() {
 }
 
 #[tokio::test]
+async fn the_folder_of_shipped_plugins_runs_with_no_devices_and_no_config() {
+    let needs_a_config = paths::plugin("driver-taints");
+    let folder = paths::text(needs_a_config.parent().unwrap());
+    let output = lazaret(&["plugin", "run", folder, "--host-root", "/", "--node", NODE]).await.success();
+    assert!(output.contains("lazaret.dev/cpus"), "{output}");
+}
+
+#[tokio::test]
 async fn a_run_shows_what_would_be_written_and_what_would_not() {
     let folder = scratch();
     let root = folder.path();

@@ -82,13 +82,13 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let facts = Facts::Fixed { labels, slices: inventory.patched(), objects: inventory.documents.clone() };
     let plugins = load(&args, facts).await?;
 
-    let selectors: Vec<_> = plugins.all().into_iter().filter(|plugin| plugin.has(Hook::Selector)).collect();
     if devices.is_empty() && plugins.states().iter().all(|state| state.hooks == [Hook::Selector.as_str()]) {
         let place = args.node.map(|node| format!(" on the node {node}")).unwrap_or_default();
         return Err(bad_input(format!("there are no devices{place} to judge. Give ResourceSlices with -f")));
     }
     let mut results = Results { verdicts: Vec::new(), report: None };
-    for selector in &selectors {
+    // With nothing to judge, a selector that needs a config must not stop the rest of its folder.
+    for selector in plugins.all().iter().filter(|plugin| plugin.has(Hook::Selector) && !devices.is_empty()) {
         results.verdicts.extend(judge(selector, &config, &devices).await?);
     }
     if plugins.all().iter().any(report::has_a_part) {
