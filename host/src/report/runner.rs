@@ -75,9 +75,10 @@ impl Runner {
     pub async fn run(mut self) -> Result<(), Error> {
         let shared = self.manager.0.clone();
         loop {
-            let now = self.manager.now();
+            let (now, is_live) = (self.manager.now(), self.node.health().is_live());
             let (mut merged, sources, has_timers, is_starting) = {
                 let mut board = shared.board.lock();
+                board.follow_contact(is_live, now);
                 (board.merge(now), board.sources().clone(), board.has_timers(now), board.is_starting(now))
             };
             metrics::show_sources(&sources);

@@ -218,3 +218,33 @@ async fn a_custom_kind_is_written_with_the_fewest_verbs_and_withdrawn_from_the_c
     expect_warnings(&last, &["spec[items] is left out: another writer has set it"]).await;
     assert_eq!(value_at(&cluster, THINGS, "/spec/items").await, theirs);
 }
+
+/// A Node with the label `a.io/rack`, which the source `s` has reported through the proxy.
+async fn labelled_node(grace: Duration) -> (Cluster, Proxy, Manager, AbortOnDropHandle<()>) {
+    let cluster = Cluster::new().await;
+    cluster.apply(&objects::node(NODE)).await;
+    let (proxy, manager) = (Proxy::start(&cluster).await, manager(grace));
+    add_reporter(&manager, Kind::node(), RecordingReporter::new(Kind::node()));
+    push_labels(&manager, json!({"a.io/rack": "r1"}));
+    let running = run(&manager, proxy.client().await);
+    expect(&cluster, NODES, &label("a.io/rack"), json!("r1")).await;
+    expect_warnings(&manager, &[]).await;
+    (cluster, proxy, manager, running)
+}
+
+fn push_labels(manager: &Manager, labels: Value) {
+    push(manager, "s", Kind::node(), [(Metadata, "labels", labels)]);
+}
+
+#[tokio::test]
+async fn a_snapshot_outlasts_an_outage_of_the_api_server() {
+    let grace = Duration::from_secs(3);
+    let (cluster, proxy, manager, _running) = labelled_node(grace).await;
+    proxy.inject(|_| Fault::Refuse(503));
+    proxy.disconnect();
+    manager.fail("s", "the watch is stale");
+    tokio::time::sleep(grace + Duration::from_secs(2)).await;
+    expect_warnings(&manager, &["its last snapshot is in use"]).await;
+    proxy.heal();
+    expect(&cluster, NODES, &label("a.io/rack"), Value::Null).await;
+}

@@ -2,6 +2,7 @@
 
 mod awaited;
 mod conversion;
+mod grace;
 mod registry;
 mod source;
 #[cfg(test)]
@@ -17,19 +18,19 @@ use jiff::Timestamp;
 pub(crate) use self::awaited::{Awaited, Hold, Role};
 use self::conversion::Conversion;
 pub(crate) use self::conversion::Job;
+use self::grace::Grace;
 use self::registry::Registry;
 pub(crate) use self::registry::{
     Appointment, ObjectKind, Registered, RegisteredConverter, RegisteredReporter, object_kind,
 };
 pub(crate) use self::source::Source;
-use self::source::{has_passed, pool};
+use self::source::pool;
 use super::{Content, Kind, ReportGrant, SourcedField};
 
 pub(crate) type Sources = BTreeMap<String, Source>;
 
 pub(crate) struct Board {
-    grace: Duration,
-    started: Timestamp,
+    grace: Grace,
     sources: Sources,
     conversions: BTreeMap<(String, Kind), Conversion>,
     registry: Registry,
@@ -58,8 +59,7 @@ pub(crate) struct Merged {
 impl Board {
     pub fn new(grace: Duration, restored: Sources, now: Timestamp) -> Self {
         Self {
-            grace,
-            started: now,
+            grace: Grace::new(grace, now),
             sources: restored.into_iter().map(|(name, source)| (name, source.restored(now))).collect(),
             conversions: BTreeMap::new(),
             registry: Registry::default(),
@@ -154,8 +154,18 @@ impl Board {
         }
     }
 
+    /// A source that reads the cluster fails on every node in an outage, and may recover later than the writers.
+    /// So nothing expires without contact, and what is still in use gets a new grace period afterwards.
+    pub fn follow_contact(&mut self, is_live: bool, now: Timestamp) {
+        if self.grace.follow_contact(is_live, now) {
+            let sources = self.sources.values_mut().filter(|it| it.snapshot.is_some()).map(|it| &mut it.failure);
+            let conversions = self.conversions.values_mut().filter(|it| it.result.is_some()).map(|it| &mut it.failure);
+            sources.chain(conversions).flatten().for_each(|failure| failure.since = now);
+        }
+    }
+
     pub fn is_starting(&self, now: Timestamp) -> bool {
-        !has_passed(self.grace, self.started, now)
+        self.grace.is_starting(now)
     }
 
     /// Whether the passing of time alone may change what [`Board::merge`] gives.
@@ -201,13 +211,11 @@ impl Board {
     fn expire(&mut self, now: Timestamp) {
         let is_starting = self.is_starting(now);
         for source in self.sources.values_mut() {
-            let has_failed_for_long =
-                source.failure.as_ref().is_some_and(|failure| failure.has_lasted(self.grace, now));
-            source.snapshot.take_if(|_| source.answered && has_failed_for_long);
+            source.snapshot.take_if(|_| source.answered && self.grace.is_over_for(source.failure.as_ref(), now));
         }
         self.sources.retain(|_, source| source.answered || is_starting);
         for conversion in self.conversions.values_mut() {
-            conversion.result.take_if(|_| conversion.failure.as_ref().is_some_and(|it| it.has_lasted(self.grace, now)));
+            conversion.result.take_if(|_| self.grace.is_over_for(conversion.failure.as_ref(), now));
         }
     }
 
@@ -215,7 +223,7 @@ impl Board {
         let mut warnings = Vec::new();
         for (name, source) in &self.sources {
             // A source that only waits for a cache to fill is not worth a write to the NodeInspection.
-            if let Some(failure) = source.failure.as_ref().filter(|failure| failure.has_lasted(self.grace / 10, now)) {
+            if let Some(failure) = source.failure.as_ref().filter(|it| it.has_lasted(self.grace.period / 10, now)) {
                 let effect =
                     if source.snapshot.is_some() { "its last snapshot is in use" } else { "it reports nothing" };
                 warnings.push(format!("source {name} is failing, so {effect}: {}", failure.message));

@@ -144,6 +144,42 @@ fn a_restored_snapshot_survives_a_failed_first_poll_and_goes_if_its_source_stays
     assert_eq!(fields(&board.merge(at(1300))), ["A back 2"]);
 }
 
+#[tokio::test]
+async fn nothing_expires_in_an_outage_and_the_grace_period_starts_again_after_it() {
+    let mut board = board();
+    add_mover(&mut board, "m", 0, ("A", "B"), None);
+    board.follow_contact(true, at(0));
+    push(&mut board, "s", &[content("Z", "1")], 0);
+    push(&mut board, "t", &[content("A", "2")], 0);
+    settle(&mut board, 0).await;
+    board.follow_contact(false, at(1000));
+    fail(&mut board, "s", 1000);
+    push(&mut board, "t", &[content("A", "bad")], 1000);
+    settle(&mut board, 1000).await;
+    assert_eq!(fields(&settle(&mut board, 2000).await), ["B t 2", "Z s 1"]);
+    board.follow_contact(true, at(2000));
+    assert_eq!(fields(&settle(&mut board, 2299).await), ["B t 2", "Z s 1"]);
+    assert_eq!(fields(&settle(&mut board, 2300).await), ["A t bad"]);
+}
+
+#[test]
+fn a_start_in_an_outage_renews_the_grace_period_and_the_usual_wait_for_a_list_does_not() {
+    let mut before = board();
+    push(&mut before, "s", &[content("A", "1")], 0);
+    fail(&mut before, "s", 10);
+    for (contact, expected) in [(1002, &[][..]), (2000, &["A s 1"])] {
+        let mut board = restart(&before, 1000);
+        board.follow_contact(false, at(1000));
+        ["s", "no-snapshot"].iter().for_each(|source| _ = fail(&mut board, source, 1001));
+        assert_eq!(fields(&board.merge(at(contact))), ["A s 1"]);
+        board.follow_contact(true, at(contact));
+        let merged = board.merge(at(contact + 1));
+        assert_eq!(fields(&merged), expected);
+        assert_eq!(merged.awaited.hold_for("source/no-snapshot"), Hold::Removals);
+        assert_eq!(board.merge(at(contact + 300)).awaited.hold_for("source/no-snapshot"), Hold::Nothing);
+    }
+}
+
 #[test]
 fn an_oversized_or_misnamed_snapshot_is_a_failure() {
     for bad in [content("A", &"x".repeat(2 << 20)), content("a/b", "1")] {
