@@ -67,16 +67,21 @@ impl Wasm {
 type Stamp = (u64, u64, u64, i64, i64);
 
 pub(super) struct Scanner {
-    /// Each folder or `.wasm` file that the operator named, with the paths last seen there.
-    places: Vec<(PathBuf, Vec<PathBuf>)>,
+    /// Each folder or `.wasm` file that the operator named, with the paths last seen there, if it was ever listed.
+    places: Vec<(PathBuf, Option<Vec<PathBuf>>)>,
     hashed: BTreeMap<PathBuf, (Stamp, Wasm)>,
     warnings: BTreeSet<String>,
 }
 
 impl Scanner {
     pub fn new(places: &[PathBuf]) -> Self {
-        let places = places.iter().map(|place| (place.clone(), Vec::new())).collect();
+        let places = places.iter().map(|place| (place.clone(), None)).collect();
         Self { places, hashed: BTreeMap::new(), warnings: BTreeSet::new() }
+    }
+
+    /// Whether each place has been listed, or found not to exist.
+    pub fn has_listed_all(&self) -> bool {
+        self.places.iter().all(|(_, listing)| listing.is_some())
     }
 
     pub fn scan(&mut self) -> BTreeMap<String, Found> {
@@ -84,15 +89,16 @@ impl Scanner {
         let mut paths: BTreeMap<String, (PathBuf, Option<PathBuf>)> = BTreeMap::new();
         for (place, listing) in &mut self.places {
             match list(place) {
-                Ok(current) => *listing = current,
+                Ok(current) => *listing = Some(current),
                 Err(error) => {
                     // A folder that is unreadable for now has not been emptied.
                     if error.kind() == ErrorKind::NotFound {
-                        listing.clear();
+                        *listing = Some(Vec::new());
                     }
                     warnings.insert(unreadable(place, error));
                 }
             }
+            let listing = listing.as_deref().unwrap_or_default();
             for (name, path) in with_extension(listing, "wasm") {
                 if !is_label_value(name) {
                     warnings.insert(format!(

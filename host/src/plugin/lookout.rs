@@ -33,6 +33,10 @@ impl Lookout {
         Self { scanner: Scanner::new(places), watcher, watched }
     }
 
+    pub fn has_listed_all(&self) -> bool {
+        self.scanner.has_listed_all()
+    }
+
     /// Blocks. A folder that was replaced is watched anew.
     pub fn scan(&mut self) -> BTreeMap<String, Found> {
         for (place, watched) in &mut self.watched {

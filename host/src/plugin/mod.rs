@@ -79,6 +79,11 @@ impl Plugins {
         let _ = self.changes().wait_for(|()| self.roster.is_scanned()).await;
     }
 
+    /// False while a folder has been unreadable since the start, so that plugins and sidecars may be missing.
+    pub fn is_complete(&self) -> bool {
+        self.roster.complete.load(Ordering::Acquire)
+    }
+
     /// Waits until each plugin is loaded or refused.
     pub async fn settled(&self) {
         let _ = self.changes().wait_for(|()| self.roster.is_settled()).await;
@@ -145,6 +150,7 @@ impl Host {
 struct Roster {
     slots: Mutex<BTreeMap<String, Arc<Slot>>>,
     scanned: AtomicBool,
+    complete: AtomicBool,
 }
 
 impl Roster {

@@ -19,6 +19,7 @@ use super::lookout::Lookout;
 use super::slot::Slot;
 use super::version::Version;
 use super::{Digest, Host, LoadError, Roster, blocking, sweep};
+use crate::api::PluginPhase;
 use crate::watch::Backoff;
 
 const SETTLE: Duration = Duration::from_millis(100);
@@ -61,7 +62,7 @@ impl Reloader {
         while !shutdown.is_cancelled() {
             let found;
             (found, lookout) = blocking(move || (lookout.scan(), lookout)).await;
-            self.observe(found);
+            self.observe(found, lookout.has_listed_all());
             let next_scan = self.unsettled.values().map(|(_, due)| *due).fold(Instant::now() + RESCAN, Instant::min);
             let due = async {
                 tokio::select! {
@@ -81,7 +82,7 @@ impl Reloader {
         }
     }
 
-    fn observe(&mut self, mut found: BTreeMap<String, Found>) {
+    fn observe(&mut self, mut found: BTreeMap<String, Found>, has_listed_all: bool) {
         let (now, is_first) = (Instant::now(), !self.roster.is_scanned());
         let mut seen_before = std::mem::take(&mut self.unsettled);
         let names: BTreeSet<_> = found.keys().chain(self.tracked.keys()).cloned().collect();
@@ -105,6 +106,11 @@ impl Reloader {
             }
         }
         self.tracked.values().for_each(|tracked| tracked.slot.expire_history());
+        // A folder that is read late counts once its files have taken effect, since they may widen a grant.
+        let has_caught_up = || self.unsettled.is_empty() && !self.tracked.values().any(Tracked::is_on_first_try);
+        if has_listed_all && (is_first || has_caught_up()) && !self.roster.complete.swap(true, Ordering::AcqRel) {
+            self.host.announce();
+        }
         if is_first {
             self.roster.scanned.store(true, Ordering::Release);
             self.host.announce();
@@ -171,6 +177,10 @@ impl Reloader {
 }
 
 impl Tracked {
+    fn is_on_first_try(&self) -> bool {
+        self.load.is_some() && !matches!(self.slot.published().state, PluginPhase::Refused | PluginPhase::Outdated)
+    }
+
     fn start_load(&mut self, loads: &mut JoinSet<Result<Version, LoadError>>, delay: Duration) {
         self.cancel_load();
         let checked = load::apply_sidecar(&self.slot, &self.files, &mut self.last_good_sidecar)

@@ -96,6 +96,8 @@ impl Follower {
 
     /// Returns when to look again if nothing happens.
     fn update(&mut self) -> Option<Instant> {
+        // In this order, so that states from before a folder was read never pass for all.
+        let is_complete = self.plugins.is_complete();
         let states = self.plugins.states();
         let mut expected = BTreeMap::new();
         for state in &states {
@@ -119,7 +121,9 @@ impl Follower {
         }
         let present: BTreeSet<_> = states.iter().map(|state| &state.name).collect();
         let known = self.manager.0.board.lock().names();
-        for name in known.into_iter().filter(|name| !present.contains(name)) {
+        // A restored source may be in the folder that is yet to be read.
+        let is_gone = |name: &String| !present.contains(name) && (is_complete || self.loaded.contains_key(name));
+        for name in known.into_iter().filter(is_gone) {
             self.leaving.entry(name).or_insert_with(Instant::now);
         }
         self.loaded.retain(|name, _| present.contains(name));
@@ -132,6 +136,7 @@ impl Follower {
         self.manager.edit(|board, now| {
             gone.iter().for_each(|(name, _)| board.remove(name, now));
             board.expect_only(expected);
+            board.follow_folders(is_complete, now);
             board.retire(self.leaving.keys().cloned().collect());
         });
         self.leaving.values().min().and_then(|since| since.checked_add(linger))

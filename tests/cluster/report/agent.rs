@@ -28,6 +28,7 @@ async fn the_shipped_plugins_report_through_restarts_swaps_and_faults() {
     fleet.a_reporter_and_a_converter_are_swapped_with_no_gap().await;
     fleet.a_hung_source_and_a_truncated_plugin_delay_no_other().await;
     fleet.a_restart_with_a_broken_reporter_and_state_file_changes_nothing().await;
+    fleet.a_restart_with_an_unreadable_plugins_folder_changes_nothing().await;
     fleet.a_plugin_removed_while_the_agent_was_down_is_withdrawn().await;
     fleet.prune_removes_it_all_also_for_a_node_that_is_gone().await;
 }
@@ -225,6 +226,23 @@ impl Fleet {
         assert!(self.agent.state().join("report.json.damaged").exists());
         self.agent.install("node-reporter", "");
         self.set_rack("r9").await;
+    }
+
+    async fn a_restart_with_an_unreadable_plugins_folder_changes_nothing(&mut self) {
+        let collections = [NODES, CNRS, NRTS];
+        let before = self.versions(&collections).await;
+        self.agent.kill();
+        let folder = self.agent.plugins();
+        let (real, link) = (folder.with_extension("real"), folder.with_extension("link"));
+        std::fs::rename(&folder, &real).unwrap();
+        // A loop of links is unreadable even to root.
+        std::os::unix::fs::symlink(&folder, &folder).unwrap();
+        self.agent.start();
+        expect_warning(&self.cluster, "a plugins folder cannot be read").await;
+        std::os::unix::fs::symlink(&real, &link).unwrap();
+        std::fs::rename(&link, &folder).unwrap();
+        self.expect(INSPECTIONS, "/spec/warnings", json!([])).await;
+        stays("the versions", before, IDLE, async || self.versions(&collections).await).await;
     }
 
     async fn a_plugin_removed_while_the_agent_was_down_is_withdrawn(&mut self) {

@@ -129,3 +129,19 @@ async fn a_bad_sidecar_keeps_the_last_good_version_but_no_revoked_grant() {
     running.until(|_| plugin.priority() == 0).await;
     assert_eq!(readable().await, "");
 }
+
+#[tokio::test]
+async fn a_folder_that_was_never_read_is_not_taken_for_an_empty_one() {
+    let node = Node::new();
+    assert!(node.start().await.plugins.is_complete());
+    // A loop of links is unreadable even to root.
+    symlink("plugins", node.path("plugins")).unwrap();
+    let running = node.start().await;
+    assert!(!running.plugins.is_complete());
+
+    node.write("real/a.wasm", wasi_guest("v1"));
+    symlink("real", node.path("link")).unwrap();
+    fs::rename(node.path("link"), node.path("plugins")).unwrap();
+    running.until(|_| running.plugins.is_complete()).await;
+    running.plugin("a");
+}

@@ -38,12 +38,14 @@ pub(crate) struct Awaited {
     /// For the roles that a plugin has not been seen in.
     pub(super) plugins: BTreeMap<String, Hold>,
     pub(super) others: Hold,
+    /// For everyone, present or not.
+    pub(super) at_least: Hold,
 }
 
 impl Awaited {
     pub fn hold_for(&self, contributor: &str) -> Hold {
         let by_plugin = || self.plugins.get(contributor.split_once('/')?.1);
-        self.contributors.get(contributor).or_else(by_plugin).copied().unwrap_or(self.others)
+        self.contributors.get(contributor).or_else(by_plugin).copied().unwrap_or(self.others).max(self.at_least)
     }
 
     /// Whether someone is about to answer.

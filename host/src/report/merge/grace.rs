@@ -13,19 +13,28 @@ pub(super) struct Grace {
     /// Since when the API server has been out of reach.
     lost: Option<Timestamp>,
     has_had_contact: bool,
+    /// A plugins folder is yet to be read, so the wait for its plugins has not begun.
+    pub lacks_a_folder: bool,
 }
 
 impl Grace {
     pub fn new(period: Duration, now: Timestamp) -> Self {
-        Self { period, started: now, lost: None, has_had_contact: false }
+        Self { period, started: now, lost: None, has_had_contact: false, lacks_a_folder: false }
     }
 
     pub fn is_starting(&self, now: Timestamp) -> bool {
-        !has_passed(self.period, self.started, self.lost.unwrap_or(now))
+        self.lacks_a_folder || !has_passed(self.period, self.started, self.lost.unwrap_or(now))
     }
 
     pub fn is_over_for(&self, failure: Option<&Failure>, now: Timestamp) -> bool {
         self.lost.is_none() && failure.is_some_and(|failure| failure.has_lasted(self.period, now))
+    }
+
+    pub fn follow_folders(&mut self, are_read: bool, now: Timestamp) {
+        if self.lacks_a_folder {
+            self.started = now;
+        }
+        self.lacks_a_folder = !are_read;
     }
 
     /// Returns whether an outage has just ended.

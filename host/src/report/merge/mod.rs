@@ -86,6 +86,11 @@ impl Board {
         self.expected = Awaited { plugins, ..Awaited::default() };
     }
 
+    /// A folder that was never read may hold any plugin, or any plugin's sidecar. Until it is, nothing is removed.
+    pub fn follow_folders(&mut self, are_read: bool, now: Timestamp) {
+        self.grace.follow_folders(are_read, now);
+    }
+
     /// Names the converters and reporters that should give way to any other.
     pub fn retire(&mut self, names: BTreeSet<String>) {
         self.registry.retired = names;
@@ -200,6 +205,10 @@ impl Board {
             }
         }
         merged.warn_of_missing_reporters();
+        if self.grace.lacks_a_folder {
+            merged.awaited.at_least = Hold::Removals;
+            merged.warnings.push("a plugins folder cannot be read, so nothing that was reported is removed".into());
+        }
         if !self.is_starting(now) {
             merged.awaited.give_up();
         }

@@ -296,3 +296,23 @@ fn only_missing_contributors_are_waited_for_and_only_reporters_for_ever() {
     assert_eq!(holds(1), [Everything, Everything, Nothing, Everything, Removals, Nothing]);
     assert_eq!(holds(300), [Nothing, Removals, Nothing, Nothing, Nothing, Nothing]);
 }
+
+#[test]
+fn an_unread_folder_holds_every_removal_and_its_plugins_get_a_grace_period_of_their_own() {
+    let mut board = board();
+    push(&mut board, "restored", &[content("A", "1")], 0);
+    let mut board = restart(&board, 0);
+    board.expect_only(BTreeMap::new());
+    board.follow_folders(false, at(0));
+    push(&mut board, "present", &[], 0);
+    let merged = board.merge(at(1000));
+    assert!(fields(&merged) == ["A restored 1"] && has_warning(&merged, "a plugins folder cannot be read"));
+    let names = ["source/present", "source/late", "reporter/gone"];
+    assert_eq!(names.map(|name| merged.awaited.hold_for(name)), [Hold::Removals; 3]);
+
+    board.expect_only([("late".into(), Hold::Everything)].into());
+    board.follow_folders(true, at(1000));
+    let merged = board.merge(at(1299));
+    assert_eq!(names.map(|name| merged.awaited.hold_for(name)), [Hold::Nothing, Hold::Everything, Hold::Nothing]);
+    assert!(!has_warning(&merged, "folder") && !board.is_starting(at(1300)));
+}
