@@ -248,3 +248,23 @@ async fn a_snapshot_outlasts_an_outage_of_the_api_server() {
     proxy.heal();
     expect(&cluster, NODES, &label("a.io/rack"), Value::Null).await;
 }
+
+fn add_label_reporter(manager: &Manager, name: &str, pattern: &str) {
+    let grant = serde_json::from_value(json!([{"version": "v1", "kind": "Node", "labels": [pattern]}])).unwrap();
+    manager.add_reporter(name, 0, grant, RecordingReporter::new(Kind::node()));
+}
+
+#[tokio::test]
+async fn a_runner_up_leaves_the_object_alone_while_its_reporter_is_awaited() {
+    let (cluster, proxy, _, running) = labelled_node(Duration::from_secs(600)).await;
+    drop(running);
+    let restarted = manager(Duration::from_secs(600));
+    add_label_reporter(&restarted, "runner-up", "b.io/*");
+    push_labels(&restarted, json!({"b.io/row": "2"}));
+    let _running = run(&restarted, proxy.client().await);
+    expect_warnings(&restarted, &["nothing is changed until reporter Node loads or is removed"]).await;
+    assert_eq!(value_at(&cluster, NODES, &label("a.io/rack")).await, "r1");
+    restarted.remove("Node");
+    expect(&cluster, NODES, &label("b.io/row"), json!("2")).await;
+    assert_eq!(value_at(&cluster, NODES, &label("a.io/rack")).await, Value::Null);
+}

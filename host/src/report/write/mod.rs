@@ -256,6 +256,12 @@ impl Writer {
         }
         match &order.appointment {
             None if reporter_hold != Hold::Nothing => Err(PassError::NotYet),
+            // The runner-up would remove whatever it does not render itself.
+            Some(appointment) if reporter_hold != Hold::Nothing && appointment.reporter.name != record.reporter => {
+                let (kind, awaited) = (&self.kind, &record.reporter);
+                warnings.push(format!("{kind}: nothing is changed until reporter {awaited} loads or is removed"));
+                Err(PassError::NotYet)
+            }
             Some(appointment) if !order.pool.fields.is_empty() => {
                 let rendering = render(appointment, &order.pool, current, self.options.allow_eviction, warnings);
                 let claims = rendering.await.map_err(PassError::Render)?;
