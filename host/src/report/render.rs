@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::hooks::call;
 use super::merge::{Appointment, Pool};
-use super::object::{Claims, Refusal};
+use super::object::{Claims, Goal, Refusal};
 use super::{Kind, Rejection};
 
 /// Far more than anyone reads, and few enough to sort on every pass.
@@ -42,4 +42,10 @@ pub(super) fn explain(kind: &Kind, pool: &Pool, refusal: &Refusal) -> String {
     let sources: BTreeSet<_> = naming.map(|field| field.source.as_str()).collect();
     let from = if sources.is_empty() { String::new() } else { format!(" from {}", Vec::from_iter(sources).join(", ")) };
     format!("{kind}: {}{from} is left out: {}", refusal.slot, refusal.reason)
+}
+
+/// The list comes last, since a long warning is cut short.
+pub(super) fn explain_stuck(kind: &Kind, goal: &Goal, refusal: &str) -> String {
+    let slots: Vec<_> = goal.stuck.iter().map(ToString::to_string).collect();
+    format!("{kind}: a removal is refused ({refusal}), so these are left behind: {}", slots.join(", "))
 }

@@ -268,3 +268,19 @@ async fn a_runner_up_leaves_the_object_alone_while_its_reporter_is_awaited() {
     expect(&cluster, NODES, &label("b.io/row"), json!("2")).await;
     assert_eq!(value_at(&cluster, NODES, &label("a.io/rack")).await, Value::Null);
 }
+
+#[tokio::test]
+async fn a_forbidden_removal_blocks_nothing_else_and_is_tried_again() {
+    let (cluster, proxy, manager, _running) = labelled_node(Duration::from_secs(600)).await;
+    let mut answers = [Fault::Refuse(403)].into_iter();
+    proxy.inject(move |seen| seen.is_write().then(|| answers.next()).flatten().unwrap_or(Fault::None));
+    add_label_reporter(&manager, "Node", "b.io/*");
+    push_labels(&manager, json!({"b.io/row": "2"}));
+    expect_warnings(&manager, &["left behind: metadata.labels[a.io/rack]"]).await;
+    assert_eq!(value_at(&cluster, NODES, &label("b.io/row")).await, "2");
+    assert_eq!(value_at(&cluster, NODES, &label("a.io/rack")).await, "r1");
+
+    cluster.patch(NODES, NODE, json!({"metadata": {"labels": {"team": "b"}}})).await;
+    expect(&cluster, NODES, &label("a.io/rack"), Value::Null).await;
+    expect_warnings(&manager, &[]).await;
+}

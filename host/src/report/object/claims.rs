@@ -61,6 +61,27 @@ impl Claims {
     }
 }
 
+impl Slot {
+    pub fn is_granted_by(&self, grant: &KindGrant) -> bool {
+        self.place(&grant.kind()).is_ok_and(|place| check_grant(grant, &place).is_ok())
+    }
+}
+
+fn check_grant(grant: &KindGrant, place: &Place<'_>) -> Result<(), String> {
+    let (granted, list) = match place {
+        Place::Label(key) | Place::Annotation(key) if reserved::is_bookkeeping(key) => {
+            return Err("Lazaret keeps its own records there".into());
+        }
+        Place::Label(key) => (grant.labels.allow(key), "labels"),
+        Place::Annotation(key) => (grant.annotations.allow(key), "annotations"),
+        Place::Taint(key) => (grant.taints.allow(key), "taints"),
+        Place::Condition(name) => (grant.conditions.allow(name), "conditions"),
+        Place::Resource(name) => (grant.resources.allow(name), "resources"),
+        Place::Field(path) => (grant.fields.cover(path), "fields"),
+    };
+    if granted { Ok(()) } else { Err(format!("it is not among the `{list}` of the reporter's grants.write")) }
+}
+
 struct Checker<'a> {
     kind: Kind,
     grant: &'a KindGrant,
@@ -127,21 +148,7 @@ impl Checker<'_> {
 
     fn admit(&self, slot: &Slot, value: Value) -> Result<Value, String> {
         let place = slot.place(&self.kind)?;
-        let grant = self.grant;
-        let (granted, list) = match &place {
-            Place::Label(key) | Place::Annotation(key) if reserved::is_bookkeeping(key) => {
-                return Err("Lazaret keeps its own records there".into());
-            }
-            Place::Label(key) => (grant.labels.allow(key), "labels"),
-            Place::Annotation(key) => (grant.annotations.allow(key), "annotations"),
-            Place::Taint(key) => (grant.taints.allow(key), "taints"),
-            Place::Condition(name) => (grant.conditions.allow(name), "conditions"),
-            Place::Resource(name) => (grant.resources.allow(name), "resources"),
-            Place::Field(path) => (grant.fields.cover(path), "fields"),
-        };
-        if !granted {
-            return Err(format!("it is not among the `{list}` of the reporter's grants.write"));
-        }
+        check_grant(self.grant, &place)?;
         if matches!(place, Place::Taint(_)) && value["effect"] == "NoExecute" && !self.allow_eviction {
             return Err("NoExecute evicts pods, and needs --allow-eviction".into());
         }

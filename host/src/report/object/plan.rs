@@ -10,6 +10,7 @@ use super::patch::{diff, is_reachable, set};
 use super::record::Record;
 use super::slot::{Key, Slot};
 use crate::report::Kind;
+use crate::report::grant::KindGrant;
 use crate::report::reserved::RECORD_KEY;
 
 /// What Lazaret's share of an object should be.
@@ -21,6 +22,19 @@ pub(crate) struct Goal {
     pub contributors: BTreeSet<String>,
     /// A contributor is missing, so a slot that is not claimed may still be wanted.
     pub keep_unclaimed: bool,
+    /// Slots that the API server will not let go. They stay in the record, for a later try.
+    pub stuck: BTreeSet<Slot>,
+}
+
+impl Goal {
+    /// After a forbidden write, gives up the removals most likely at fault: those beyond the grant, or else all.
+    /// Returns whether there were any.
+    pub fn give_up_removals(&mut self, refused: &Plan, grant: Option<&KindGrant>) -> bool {
+        let (granted, beyond): (Vec<_>, Vec<_>) =
+            refused.removed.iter().cloned().partition(|slot| grant.is_some_and(|grant| slot.is_granted_by(grant)));
+        self.stuck.extend(if beyond.is_empty() { granted } else { beyond });
+        !refused.removed.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +64,8 @@ pub(crate) struct Plan {
     pub record: Record,
     /// The slots that other writers hold.
     pub refusals: Vec<Refusal>,
+    /// The slots whose values it removes.
+    removed: Vec<Slot>,
 }
 
 pub(crate) fn plan(kind: &Kind, current: Option<&Value>, record: &Record, goal: &Goal) -> Plan {
@@ -70,9 +86,7 @@ pub(crate) fn plan(kind: &Kind, current: Option<&Value>, record: &Record, goal: 
         }
     }
     let mut slots: BTreeSet<_> = filled.iter().map(|&(slot, _)| slot).collect();
-    if goal.keep_unclaimed {
-        slots.extend(&owned);
-    }
+    slots.extend(owned.iter().filter(|slot| goal.keep_unclaimed || goal.stuck.contains(slot)));
     let emptied: Vec<_> = owned.difference(&slots).copied().collect();
 
     let mut target = stored.clone();
@@ -93,7 +107,8 @@ pub(crate) fn plan(kind: &Kind, current: Option<&Value>, record: &Record, goal: 
         }
         Some(current) => patches(current, &target, &next, &emptied),
     };
-    Plan { steps, record: next, refusals }
+    let removed = emptied.into_iter().filter(|slot| slot.get(stored).is_some()).cloned().collect();
+    Plan { steps, record: next, refusals, removed }
 }
 
 /// A list with no keys cannot be shared. Once another has written it, it may hold their entries.

@@ -178,6 +178,25 @@ fn unclaimed_slots_stay_while_a_contributor_is_missing() {
 }
 
 #[test]
+fn forbidden_removals_are_given_up_beyond_the_grant_first_and_stay_on_record() {
+    let (kind, mut node) = (Kind::node(), json!({}));
+    write(&kind, &mut node, json!({"metadata": {"labels": {"a.io/x": "1", "a.io/y": "1", "b.io/z": "1"}}}));
+    let narrowed: WriteGrant =
+        serde_json::from_value(json!([{"version": "v1", "kind": "Node", "labels": ["a.io/*"]}])).unwrap();
+    let wanted = goal(&kind, &json!({"metadata": {"labels": {"a.io/x": "2"}}}));
+    let mut lowered = wanted.clone();
+    for labels in [json!({"a.io/x": "2", "b.io/z": "1"}), json!({"a.io/x": "2", "a.io/y": "1", "b.io/z": "1"})] {
+        assert!(lowered.give_up_removals(&plan_for(&kind, &node, &lowered), narrowed.for_kind(&kind)));
+        let mut node = node.clone();
+        write_some(&kind, &mut node, &lowered, 9);
+        assert_eq!(node["metadata"]["labels"], labels);
+        write_some(&kind, &mut node, &wanted, 9);
+        assert_eq!(node["metadata"]["labels"], json!({"a.io/x": "2"}));
+    }
+    assert!(!lowered.give_up_removals(&plan_for(&kind, &node, &lowered), narrowed.for_kind(&kind)));
+}
+
+#[test]
 fn a_node_is_never_created_nor_an_object_with_nothing_in_it() {
     let steps = |kind: &Kind, rendering| plan(kind, None, &Record::default(), &goal(kind, &rendering)).steps;
     let labelled = json!({"metadata": {"labels": {"a": "1"}}});

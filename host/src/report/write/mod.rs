@@ -18,7 +18,7 @@ pub(super) use self::note::{note, noted_kinds};
 use self::pace::Pace;
 use super::merge::{Appointment, Awaited, Hold, Pool, Role};
 use super::object::{Goal, Record, RecordError, Step, meta, plan};
-use super::render::{explain, render};
+use super::render::{explain, explain_stuck, render};
 use super::{Kind, Options};
 use crate::watch::{Health, State, Subscription};
 
@@ -187,28 +187,49 @@ impl Writer {
             return Err(PassError::NotYet);
         };
         let mut record = self.record(current.as_deref(), warnings)?;
-        let goal = self.goal(order, current.as_deref(), &record, warnings).await?;
+        let mut goal = self.goal(order, current.as_deref(), &record, warnings).await?;
 
         let api = ObjectApi::new(self.client.clone(), resource, &self.options.node);
         if goal.claims.is_some() && !order.is_noted {
             self.set_note(node_uid, true).await?;
         }
-        loop {
+        let grant = order.appointment.as_ref().map(|appointment| &appointment.grant);
+        let mut forbidden = None;
+        let refusals = loop {
             let plan = plan(&self.kind, current.as_deref(), &record, &goal);
-            for step in &plan.steps {
-                let after = api.apply(step, current.as_deref(), node_uid).await?.map(Arc::new);
-                self.mirror.wrote(current, &after);
-                *current = after;
-                self.remember(current.as_deref());
+            match self.apply(&api, &plan.steps, current, node_uid).await {
+                Ok(()) if matches!(plan.steps[..], [Step::Create(_)]) => record = plan.record,
+                Ok(()) => break plan.refusals,
+                // An admission policy that is narrowed with the grant refuses to let the old keys go.
+                Err(WriteError::Refused { code: 403, message })
+                    if self.kind.is_node() && goal.give_up_removals(&plan, grant) =>
+                {
+                    forbidden = Some(message);
+                    record = self.record(current.as_deref(), warnings)?;
+                }
+                Err(error) => return Err(error.into()),
             }
-            if !matches!(plan.steps[..], [Step::Create(_)]) {
-                warnings.extend(plan.refusals.iter().map(|refusal| explain(&self.kind, &order.pool, refusal)));
-                break;
-            }
-            record = plan.record;
-        }
+        };
+        warnings.extend(refusals.iter().map(|refusal| explain(&self.kind, &order.pool, refusal)));
+        warnings.extend(forbidden.map(|message| explain_stuck(&self.kind, &goal, &message)));
         if goal.claims.is_none() && order.is_noted {
             self.set_note(node_uid, false).await?;
+        }
+        Ok(())
+    }
+
+    async fn apply(
+        &mut self,
+        api: &ObjectApi,
+        steps: &[Step],
+        current: &mut Known,
+        node_uid: &str,
+    ) -> Result<(), WriteError> {
+        for step in steps {
+            let after = api.apply(step, current.as_deref(), node_uid).await?.map(Arc::new);
+            self.mirror.wrote(current, &after);
+            *current = after;
+            self.remember(current.as_deref());
         }
         Ok(())
     }
@@ -276,6 +297,7 @@ impl Writer {
                         .cloned()
                         .collect(),
                     keep_unclaimed: !missing.is_empty(),
+                    ..Goal::default()
                 })
             }
             Some(_) if !missing.is_empty() => Err(PassError::NotYet),
