@@ -284,3 +284,17 @@ async fn a_forbidden_removal_blocks_nothing_else_and_is_tried_again() {
     expect(&cluster, NODES, &label("a.io/rack"), Value::Null).await;
     expect_warnings(&manager, &[]).await;
 }
+
+#[tokio::test]
+async fn an_object_is_deleted_once_its_rendering_is_empty() {
+    let cluster = Cluster::new().await;
+    cluster.apply(&objects::node(NODE)).await;
+    cluster.install_crd(&kinds::thing()).await;
+    let manager = manager_for(thing());
+    let _running = run(&manager, cluster.client());
+    push(&manager, "s", thing(), [(Spec, "items", json!([{"name": "a", "size": 2}]))]);
+    expect(&cluster, THINGS, "/spec/items/0/size", json!(2)).await;
+    push(&manager, "s", thing(), [(Spec, "items", json!([]))]);
+    expect(&cluster, THINGS, "", Value::Null).await;
+    expect(&cluster, NODES, "/metadata/annotations", Value::Null).await;
+}

@@ -275,6 +275,7 @@ impl Writer {
         if reporter_hold == Hold::Everything || missing.iter().any(|(_, hold)| *hold == Hold::Everything) {
             return Err(PassError::NotYet);
         }
+        let leave = || if missing.is_empty() { Ok(Goal::default()) } else { Err(PassError::NotYet) };
         match &order.appointment {
             None if reporter_hold != Hold::Nothing => Err(PassError::NotYet),
             // The runner-up would remove whatever it does not render itself.
@@ -286,6 +287,10 @@ impl Writer {
             Some(appointment) if !order.pool.fields.is_empty() => {
                 let rendering = render(appointment, &order.pool, current, self.options.allow_eviction, warnings);
                 let claims = rendering.await.map_err(PassError::Render)?;
+                // An object that is kept for nothing would have its required lists emptied, and those have a meaning.
+                if claims.is_empty() {
+                    return leave();
+                }
                 Ok(Goal {
                     claims: Some(claims),
                     reporter: appointment.reporter.name.clone(),
@@ -300,8 +305,8 @@ impl Writer {
                     ..Goal::default()
                 })
             }
-            Some(_) if !missing.is_empty() => Err(PassError::NotYet),
-            _ => Ok(Goal::default()),
+            Some(_) => leave(),
+            None => Ok(Goal::default()),
         }
     }
 
