@@ -14,7 +14,7 @@ use super::server::{Failure, Server, Update, failed};
 use super::view::Codec;
 use super::{Backoff, Error, Key, Options, State};
 
-/// A server refuses a watch inside a successful response, so one is believed only after this long.
+/// A server refuses a watch inside a successful response, so a silent one is believed only after this long.
 const SETTLE: Duration = Duration::from_millis(500);
 /// Only a watch that lasted this long resets the backoff.
 const STEADY: Duration = Duration::from_secs(10);
@@ -120,7 +120,9 @@ impl Driver {
     async fn follow(&mut self) -> Result<(), Failure> {
         let Step::Follow { resource, version } = &self.step else { return Ok(()) };
         let (resource, mut live) = (resource.clone(), self.state() == State::Live);
-        if !live && self.server.is_behind(&resource, version).await? {
+        let newest = if live { String::new() } else { self.server.newest_version(&resource).await? };
+        // A watch on a server that is behind us, as after a restore of etcd, would just stay silent.
+        if has_reached(&newest, version) == Some(false) {
             return Err(Failure::Expired);
         }
         let timeout = self.options.watch_timeout.mul_f64(1.0 - fastrand::f64() / 5.0);
@@ -129,18 +131,24 @@ impl Driver {
         // The server is punctual, so a watch that outlasts its timeout has lost its connection.
         let overdue = opened + timeout + self.options.request_deadline.min(STEADY);
         let outcome = loop {
-            let wait_until = if live { overdue } else { opened + SETTLE };
-            match timeout_at(wait_until, events.next(&resource, &self.watch.codec)).await {
-                Ok(Ok(Some((update, version)))) => self.apply(update, version),
+            let wait_until = if live { overdue } else { Instant::now() + SETTLE };
+            let caught_up = match timeout_at(wait_until, events.next(&resource, &self.watch.codec)).await {
+                Ok(Ok(Some((update, version)))) => {
+                    // A busy kind with opaque versions gives no sign that its backlog has ended.
+                    let caught_up = has_reached(&version, &newest).unwrap_or_else(|| opened.elapsed() >= STEADY);
+                    self.apply(update, version);
+                    caught_up
+                }
                 Ok(Ok(None)) if opened.elapsed() < SETTLE => {
                     break Err(failed("the API server ended the watch at once"));
                 }
                 Ok(Ok(None)) => break Ok(()),
                 Ok(Err(failure)) => break Err(failure),
                 Err(_) if live => break Err(failed("the watch went silent")),
-                Err(_) => {}
-            }
-            if !live && opened.elapsed() >= SETTLE {
+                // The newest version may be another kind's, which no event of ours reaches.
+                Err(_) => true,
+            };
+            if !live && caught_up {
                 let before = self.state();
                 live = self.watch.cache.lock().set_health(State::Live, String::new(), self.resource.clone());
                 self.announce_live(before);
@@ -211,4 +219,9 @@ impl Driver {
     fn state(&self) -> State {
         self.watch.cache.lock().health().state
     }
+}
+
+/// `None` unless both are numbers, which an aggregated API's versions need not be.
+fn has_reached(version: &str, goal: &str) -> Option<bool> {
+    Some(version.parse::<u128>().ok()? >= goal.parse().ok()?)
 }

@@ -197,11 +197,10 @@ impl Server {
         }
     }
 
-    /// Whether the server is behind `version`, as after a restore of etcd. A watch would just stay silent.
-    pub async fn is_behind(&self, resource: &ApiResource, version: &str) -> Result<bool, Failure> {
+    /// The server's present resourceVersion.
+    pub async fn newest_version(&self, resource: &ApiResource) -> Result<String, Failure> {
         let body = self.page(resource, 1, None).await?;
-        let newest = parse::<Page>(&body)?.metadata.resource_version;
-        Ok(matches!((newest.parse::<u128>(), version.parse::<u128>()), (Ok(newest), Ok(ours)) if newest < ours))
+        Ok(parse::<Page>(&body)?.metadata.resource_version)
     }
 
     /// Opens a watch that the server is asked to end after `timeout`.

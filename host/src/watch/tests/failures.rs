@@ -96,6 +96,51 @@ async fn a_server_restored_from_a_backup_is_listed_again() {
     assert_eq!(events_after(5 * SECOND, &mut subscription).await, ["+b=1", "-a", "live", "synced"]);
 }
 
+/// A watch that has just been reopened, at version 100 of a server that is at 200.
+async fn resumed() -> (Fake, Registrar, Subscription<Thing>) {
+    let (fake, registrar, subscription) = synced().await;
+    fake.state().version = 200;
+    fake.send("ERROR", r#"{"code": 500}"#);
+    while fake.times_of(Verb::Watch).len() < 2 {
+        sleep(SECOND / 100).await;
+    }
+    (fake, registrar, subscription)
+}
+
+async fn state_after_change(fake: &Fake, subscription: &Subscription<Thing>, version: impl ToString) -> State {
+    let mut object = thing("a", 2);
+    object["metadata"]["resourceVersion"] = version.to_string().into();
+    fake.send("MODIFIED", object);
+    sleep(SECOND / 10).await;
+    subscription.health().state
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_watch_is_live_only_once_its_backlog_is_in() {
+    for is_busy in [true, false] {
+        let (fake, _registrar, subscription) = resumed().await;
+        for version in 101..200 {
+            assert_eq!(state_after_change(&fake, &subscription, version).await, State::Stale);
+        }
+        if is_busy {
+            assert_eq!(state_after_change(&fake, &subscription, 207).await, State::Live);
+        } else {
+            sleep(SECOND).await;
+            assert!(subscription.health().is_live());
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resumed_watch_that_is_never_idle_gets_live_even_with_opaque_versions() {
+    let (fake, _registrar, subscription) = resumed().await;
+    let mut states = Vec::new();
+    for _ in 0..110 {
+        states.push(state_after_change(&fake, &subscription, "opaque").await);
+    }
+    assert_eq!((states[90], states[109]), (State::Stale, State::Live));
+}
+
 #[tokio::test(start_paused = true)]
 async fn an_expired_watch_is_relisted_promptly_after_an_outage_but_never_in_a_tight_loop() {
     let (fake, _registrar, _subscription) = synced().await;
