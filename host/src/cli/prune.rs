@@ -1,9 +1,10 @@
 //! `lazaret prune`: lists, and with `--yes` removes, everything that Lazaret wrote.
 
 use anyhow::{Context, bail};
+use clap::ValueEnum;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::api::{DeleteParams, ListParams};
+use kube::api::DeleteParams;
 use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 
@@ -28,11 +29,30 @@ pub(super) struct Args {
     #[arg(long)]
     yes: bool,
 
+    /// Only this part (repeatable) [default: all]
+    #[arg(long, value_enum, value_name = "PART", value_delimiter = ',')]
+    only: Vec<Part>,
+
     #[command(flatten)]
     cluster: ClusterArgs,
 
     #[command(flatten)]
     output: OutputArgs,
+}
+
+/// In the order of their removal.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// DeviceTaintRules. Removing them lifts their taints
+    Rules,
+    /// NodeInspections
+    Inspections,
+    /// What reporters wrote, in Nodes and other objects
+    Reports,
+    /// ResourceOffers, their requests' finalizers, and unedited Peers
+    Offers,
+    /// The leader's Lease, unless it is held
+    Lease,
 }
 
 #[derive(Serialize)]
@@ -48,20 +68,24 @@ struct Named {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let client = args.cluster.connect().await?;
+    warn_of_leaders(&client).await;
     let spinner = progress(if args.yes { "Removing what Lazaret wrote" } else { "Looking for what Lazaret wrote" });
     // One kind that cannot be removed must not keep the others in place.
-    let results = [
-        rules(&client, args.yes).await,
-        inspections(&client, args.yes).await,
-        report::prune(&client, args.yes).await,
-        offer::prune(&client, args.yes).await,
-        leases(&client, args.yes).await,
-    ];
+    let mut results = Vec::new();
+    for part in Part::value_variants().iter().filter(|part| args.only.is_empty() || args.only.contains(part)) {
+        results.push(match part {
+            Part::Rules => rules(&client, args.yes).await,
+            Part::Inspections => inspections(&client, args.yes).await,
+            Part::Reports => report::prune(&client, args.yes).await,
+            Part::Offers => offer::prune(&client, args.yes).await,
+            Part::Lease => leases(&client, args.yes).await,
+        });
+    }
     drop(spinner);
     let failures: Vec<_> = results.iter().filter_map(|result| Some(format!("{:#}", result.as_ref().err()?))).collect();
     let pruned = Pruned { removed: args.yes, items: results.into_iter().flatten().flatten().collect() };
     if failures.is_empty() || !pruned.items.is_empty() {
-        args.output.print(&pruned, for_people)?;
+        args.output.print(&pruned, |pruned| for_people(pruned, args.only.is_empty()))?;
     }
     if !failures.is_empty() {
         bail!("{}", failures.join("\n"));
@@ -69,9 +93,10 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn for_people(pruned: &Pruned) -> String {
+fn for_people(pruned: &Pruned, is_everything: bool) -> String {
     let summary = match (pruned.items.len(), pruned.removed) {
-        (0, _) => "Nothing that Lazaret wrote is left.".into(),
+        (0, _) if is_everything => "Nothing that Lazaret wrote is left.".into(),
+        (0, _) => "Nothing is left of the parts that --only names.".into(),
         (count, true) => format!("Removed {count}."),
         (count, false) => format!("Found {count}. To remove them, stop the agents and run this again with --yes."),
     };
@@ -105,18 +130,25 @@ async fn inspections(client: &Client, remove: bool) -> anyhow::Result<Vec<String
     stream::iter(removals).buffered(CONCURRENCY).try_collect().await
 }
 
+async fn own_leases(client: &Client) -> anyhow::Result<Vec<Lease>> {
+    list_if_served(client, &Key::of::<Lease>().label(MANAGED_BY.0, MANAGED_BY.1)).await
+}
+
+/// Only advice, so credentials that cannot list Leases may still prune the other parts.
+async fn warn_of_leaders(client: &Client) {
+    for lease in own_leases(client).await.unwrap_or_default().iter().filter(|lease| is_held(lease)) {
+        let (namespace, name) = (lease.namespace().unwrap_or_default(), lease.name_any());
+        eprintln!(
+            "warning: a leader holds the Lease {namespace}/{name}, and will write its rules again, and with --offers its offers"
+        );
+    }
+}
+
 /// A Lease that is held stays: without it a second leader could be elected beside the first.
 async fn leases(client: &Client, remove: bool) -> anyhow::Result<Vec<String>> {
-    let ours = ListParams::default().labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
     let mut found = Vec::new();
-    for lease in Api::<Lease>::all(client.clone()).list(&ours).await.context("cannot list Leases")? {
+    for lease in own_leases(client).await?.iter().filter(|lease| !is_held(lease)) {
         let (namespace, name) = (lease.namespace().unwrap_or_default(), lease.name_any());
-        if is_held(&lease) {
-            eprintln!(
-                "warning: a leader holds the Lease {namespace}/{name}, and will write its rules and offers again"
-            );
-            continue;
-        }
         if remove {
             delete::<Lease>(Api::namespaced(client.clone(), &namespace), &name).await?;
         }

@@ -36,11 +36,19 @@ async fn the_agent_watches_pods_only_with_offers_on_and_prune_removes_what_it_wr
     }
     let table = cluster.kubectl(&["get", "offer", "a", "--no-headers"]).await.success();
     assert!(table.split_whitespace().take(5).eq(["a", "a", "2", "8Gi", "27"]), "{table}");
+    let warned = cluster.lazaret(&["prune", "--only=offers"]).await;
+    assert!(warned.stderr.contains("a leader holds the Lease"), "{warned:?}");
     assert!(agent.stop().await.success());
 
     assert!(cluster.lazaret(&["prune"]).await.success().contains("ResourceOffer default/a"));
     assert!(cluster.get(OFFERS, "a").await.is_some());
-    cluster.lazaret(&["prune", "--yes"]).await.success();
+    cluster
+        .apply(&json!({"apiVersion": "lazaret.dev/v1alpha1", "kind": "NodeInspection", "metadata": {"name": "n"}, "spec": {}}))
+        .await;
+    let others = cluster.lazaret(&["prune", "--only=rules", "--only=inspections,reports,lease"]).await.success();
+    assert_eq!(others.lines().take(2).collect::<Vec<_>>(), ["NodeInspection n", "Lease default/lazaret"]);
+    cluster.lazaret(&["prune", "--only=offers", "--yes"]).await.success();
+    assert_eq!(cluster.lazaret(&["prune"]).await.success(), others);
     assert!(cluster.list(OFFERS).await.is_empty());
     assert!(cluster.get(REQUESTS, "a").await.unwrap()["metadata"]["finalizers"].is_null());
     assert!(cluster.list(PEERS).await.iter().map(objects::name).eq(["a"]));
