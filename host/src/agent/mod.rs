@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::readiness::{Readiness, Waiting};
+use crate::devices::{self, Tracker};
 use crate::error::bad_input;
 use crate::events::Recorder;
 use crate::plugin::{self, Facts, Plugins};
@@ -221,7 +222,16 @@ async fn run_controller(
     let namespace = args.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
     let lead = |term: leader::Term| async move {
         let policies = policy::controller::run(context, args.limits.clone(), term.clone());
-        tokio::try_join!(policies, offer::run(args.offer.clone(), &context.watches, term)).map(drop)
+        let offers = offer::run(args.offer.clone(), &context.watches, term.clone());
+        tokio::try_join!(policies, offers, warn_of_rules(&context.watches, identity, &term)).map(drop)
     };
     leader::run(client, &namespace, identity, args.leader.clone(), shutdown.clone(), lead).await
+}
+
+/// Records Events on faulty DeviceTaintRules. The tracker shares the leader's watches, and so its slices.
+async fn warn_of_rules(watches: &Manager, identity: &str, term: &leader::Term) -> anyhow::Result<()> {
+    // It must not outlive the term, or the next one would inherit lists from before its election.
+    let _tracker = Tracker::start(watches, devices::Options::default().record_events(identity))?;
+    term.ended().await;
+    Ok(())
 }

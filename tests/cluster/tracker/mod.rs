@@ -1,5 +1,6 @@
 //! The device tracker, and the commands that read devices, on real API servers.
 
+mod agent;
 mod commands;
 mod faults;
 mod rules;

@@ -166,9 +166,10 @@ async fn run(mut feed: Feed, mut engine: Engine, recorder: Option<Recorder>) {
 }
 
 fn report(Warning { rule, problem }: &Warning, recorder: Option<&Recorder>) {
-    WARNINGS.inc();
     tracing::debug!(rule = %printable(rule.name()), "{}", printable(&problem.to_string()));
     if let Some(recorder) = recorder {
+        // Counted here, since the leader's other tracker, for offers, finds the same warnings.
+        WARNINGS.inc();
         let reference = ObjectReference {
             api_version: rule.api_version().map(str::to_owned),
             kind: Some("DeviceTaintRule".into()),
