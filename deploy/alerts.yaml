@@ -52,6 +52,13 @@ groups:
     annotations:
       summary: "{{ $value }} agents have a {{ $labels.state }} watch of {{ $labels.kind }}."
 
+  - alert: LazaretObjectsUndecodable
+    expr: max by (kind) (lazaret_watch_undecodable_objects) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} objects of {{ $labels.kind }} cannot be read, so changes to them are missed."
+
   - alert: LazaretPluginUnhealthy
     expr: count by (plugin) (lazaret_plugin_healthy == 0)
     for: 10m

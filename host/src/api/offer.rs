@@ -9,6 +9,8 @@ use kube::{CustomResource, CustomResourceExt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::watch::time::clamped;
+
 /// The label that holds a peer's cluster ID: on its pods, and on the offer made to it.
 pub const PEER_LABEL: &str = "lazaret.dev/peer";
 
@@ -48,7 +50,7 @@ pub struct ResourceRequestSpec {
     pub auth_url: Option<String>,
 
     /// Set this to give the offer back. It is deleted once its consumer has drained.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "clamped", skip_serializing_if = "Option::is_none")]
     pub withdrawal_timestamp: Option<Time>,
 }
 
@@ -81,7 +83,7 @@ pub struct ResourceRequestStatus {
     pub offer_state: OfferState,
 
     /// When the offer was deleted. It is cleared if the request is accepted again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "clamped", skip_serializing_if = "Option::is_none")]
     pub offer_withdrawal_timestamp: Option<Time>,
 
     /// The condition Accepted says whether the request gets an offer, and why.
@@ -137,7 +139,7 @@ pub struct ResourceOfferSpec {
     pub labels: BTreeMap<String, String>,
 
     /// When the offer was withdrawn. The consumer should drain, then set status.virtualKubeletStatus to None.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "clamped", skip_serializing_if = "Option::is_none")]
     pub withdrawal_timestamp: Option<Time>,
 }
 

@@ -28,6 +28,7 @@ struct Metadata {
     labels: Box<[(Name, Name)]>,
     #[serde(default, deserialize_with = "own_keys")]
     annotations: Box<[(Name, Name)]>,
+    #[serde(default, deserialize_with = "crate::watch::time::clamped")]
     deletion_timestamp: Option<Timestamp>,
 }
 

@@ -18,7 +18,7 @@ pub struct Taint {
     /// What the taint does to claims that do not tolerate it.
     pub effect: Effect,
     /// When the API server first saw the taint. `tolerationSeconds` counts from here.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "crate::watch::time::clamped", skip_serializing_if = "Option::is_none")]
     pub time_added: Option<Timestamp>,
 }
 

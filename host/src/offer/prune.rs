@@ -61,6 +61,8 @@ fn only(object: &impl ResourceExt) -> DeleteParams {
 fn removed<T>(result: kube::Result<T>, found: &[String]) -> anyhow::Result<()> {
     match result {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        // Only a success has its answer decoded.
+        Err(kube::Error::SerdeError(_)) => Ok(()),
         result => {
             result.map(drop).with_context(|| format!("cannot remove the {}", found.last().map_or("", String::as_str)))
         }

@@ -62,7 +62,8 @@ impl Writer {
             None => request.await,
         };
         let error = match answer {
-            Ok(Ok(())) => {
+            // Only a success has its answer decoded, and nothing reads that answer.
+            Ok(Ok(()) | Err(kube::Error::SerdeError(_))) => {
                 metrics::count_write(action, "ok");
                 tracing::debug!(action, peer = %printable(peer), "wrote for a peer");
                 return Ok(());

@@ -50,6 +50,7 @@ mod subscription;
 mod switch;
 #[cfg(test)]
 mod tests;
+pub(crate) mod time;
 mod view;
 
 pub(crate) use backoff::Backoff;

@@ -31,11 +31,18 @@ impl Codec {
     /// A panic in a view's code must not end the watch, which would then look live for ever.
     pub fn decode(&self, json: &str) -> Result<AnyView, String> {
         let decode = self.decode;
-        match std::panic::catch_unwind(|| decode(json)) {
+        match std::panic::catch_unwind(|| decode(json).or_else(|error| decode(&with_clamped_times(json).ok_or(error)?)))
+        {
             Ok(result) => result.map_err(|error| error.to_string()),
             Err(_) => Err("its view panicked".into()),
         }
     }
+}
+
+/// Whoever may write an object could otherwise hide it from us with a date.
+fn with_clamped_times(json: &str) -> Option<String> {
+    let mut object = serde_json::from_str(json).ok()?;
+    super::time::clamp_all(&mut object).then(|| object.to_string())
 }
 
 pub(super) fn downcast<T: View>(view: AnyView) -> Arc<T> {

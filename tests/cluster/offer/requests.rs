@@ -85,6 +85,28 @@ async fn a_withdrawn_offer_stays_until_its_consumer_has_drained() {
 }
 
 #[tokio::test]
+async fn a_request_with_dates_at_the_end_of_time_is_still_withdrawn_and_pruned() {
+    const END: &str = "9999-12-31T23:59:59Z";
+    let cluster = cluster().await;
+    let provider = Provider::start(cluster.client(), open_to_all());
+    for name in ["a", "b"] {
+        cluster.apply(&request(name, name)).await;
+        expect_status(&cluster, name, "Allowed Created").await;
+    }
+    cluster.patch(REQUESTS, "a", json!({"spec": {"withdrawalTimestamp": END}})).await;
+    expect_status(&cluster, "a", "Withdrawn None").await;
+    provider.switch.stop().await;
+
+    let mut managers = cluster.get(REQUESTS, "b").await.unwrap()["metadata"]["managedFields"].take();
+    // The server ignores a change to the time alone.
+    (managers[0]["manager"], managers[0]["time"]) = ("tenant".into(), END.into());
+    let dated = cluster.patch(REQUESTS, "b", json!({"metadata": {"managedFields": managers}})).await;
+    assert!(dated.to_string().contains(END), "{dated}");
+    cluster.lazaret(&["prune", "--only=offers", "--yes"]).await.success();
+    assert!(cluster.list(REQUESTS).await.iter().all(|request| request["metadata"]["finalizers"].is_null()));
+}
+
+#[tokio::test]
 async fn the_api_server_refuses_what_could_not_be_honoured() {
     let cluster = cluster().await;
     cluster.apply(&request("a", "a")).await;

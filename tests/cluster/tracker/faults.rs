@@ -67,3 +67,16 @@ async fn without_the_rule_api_it_syncs_and_picks_rules_up_when_they_are_served()
     proxy.heal();
     expect_taints(&tracker, &["a/gpu-0:late"]).await;
 }
+
+#[tokio::test]
+async fn a_taint_from_the_end_of_time_is_seen() {
+    let cluster = Cluster::new().await;
+    let (mut slice, mut late) = (objects::gpus("a", &[false]), rule("late", json!({})));
+    late["spec"]["taint"]["timeAdded"] = "9999-12-31T23:59:59Z".into();
+    slice["spec"]["devices"][0]["taints"] = json!([late["spec"]["taint"]]);
+    cluster.apply(&slice).await;
+    cluster.apply(&late).await;
+    let tracker = Tracker::start(&Manager::new(cluster.client()), Options::default()).unwrap();
+    synced(&tracker).await;
+    assert_eq!(taints(&tracker), ["a/gpu-0:late"; 2]);
+}
