@@ -139,3 +139,23 @@ async fn the_real_scheduler_agrees_on_free_cpu_and_devices() {
     cluster.apply(&unbound("exact", free.as_str().unwrap())).await;
     eventually_eq("the exact pod is bound", "True", async || scheduled("exact").await["status"].clone()).await;
 }
+
+#[tokio::test]
+async fn there_is_no_reading_while_only_the_slices_or_the_rules_are_stale() {
+    let cluster = cluster().await;
+    let proxy = Proxy::start(&cluster).await;
+    let mut options = lazaret::watch::Options::default();
+    // Watches that end by themselves meet the fault one by one, and the others never notice.
+    options.watch_timeout = Duration::from_secs(2);
+    options.max_retry = Duration::from_millis(200);
+    let manager = lazaret::watch::Manager::with_options(proxy.client().await, options);
+    let broadcaster = Broadcaster::start(&manager, &open_to_all()).unwrap();
+    let reads = async || broadcaster.read("a", &PeerSpec::default()).is_some();
+    for (plural, status) in [("resourceslices", 503), ("devicetaintrules", 403)] {
+        eventually_eq("there is a reading", true, reads).await;
+        proxy.inject(move |seen| if seen.is_for(plural) { Fault::Refuse(status) } else { Fault::None });
+        eventually_eq("there is a reading", false, reads).await;
+        proxy.heal();
+    }
+    eventually_eq("there is a reading", true, reads).await;
+}

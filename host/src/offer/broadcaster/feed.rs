@@ -7,7 +7,7 @@ use futures::FutureExt;
 use tokio::time::sleep;
 
 use super::Shared;
-use crate::devices::{self, Class, Tracker, keys};
+use crate::devices::{Class, keys};
 use crate::offer::account::{Claim, DeviceCounter, Ledger, Node, Pod, Totals};
 use crate::offer::{PodTransition, metrics};
 use crate::watch::{Error, Event, Key, Manager, Registrar, State, Subscription};
@@ -22,7 +22,6 @@ pub(super) struct Feed {
     pods: Subscription<Pod>,
     claims: Subscription<Claim>,
     classes: Subscription<Class>,
-    tracker: Tracker,
     ledger: Ledger,
     counter: DeviceCounter,
     /// `None` when the devices have to be counted again.
@@ -38,7 +37,6 @@ impl Feed {
             pods: registrar.add(running)?,
             claims: registrar.add(Key::any_version(keys::GROUP, keys::SLICE_VERSIONS, "ResourceClaim"))?,
             classes: registrar.add(keys::classes())?,
-            tracker: Tracker::start(manager, devices::Options::default())?,
             ledger: Ledger::new(shared.options.excluded_taints.clone()),
             counter: DeviceCounter::default(),
             device_totals: None,
@@ -48,7 +46,7 @@ impl Feed {
     }
 
     pub async fn run(mut self) {
-        let mut slices = self.tracker.subscribe();
+        let mut slices = self.shared.tracker.subscribe();
         loop {
             tokio::select! {
                 Some(event) = self.nodes.next() => self.book_node(event),
@@ -99,8 +97,10 @@ impl Feed {
     fn totals(&mut self) -> Option<Totals> {
         // A cluster that does not serve the device API has no devices to offer.
         let known = |state| matches!(state, State::Live | State::Waiting);
-        let devices_known = self.tracker.has_synced()
-            && [self.tracker.health(), self.claims.health(), self.classes.health()].iter().all(|it| known(it.state));
+        let devices_known = self.shared.tracker.has_synced()
+            && [self.shared.tracker.health(), self.claims.health(), self.classes.health()]
+                .iter()
+                .all(|it| known(it.state));
         if !(self.nodes.is_synced() && self.pods.is_synced() && devices_known) {
             return None;
         }
@@ -108,7 +108,7 @@ impl Feed {
         totals.merge(self.device_totals.get_or_insert_with(|| {
             self.counter.set_classes(self.classes.snapshot());
             let (claims, health) = self.claims.snapshot_with_health();
-            let slices = if health.state == State::Waiting { Vec::new() } else { self.tracker.list() };
+            let slices = if health.state == State::Waiting { Vec::new() } else { self.shared.tracker.list() };
             self.counter.totals(slices, &claims, &self.ledger)
         }));
         Some(totals)

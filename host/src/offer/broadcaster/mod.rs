@@ -17,6 +17,7 @@ use super::reading::Baseline;
 use super::work_queue::WorkQueue;
 use super::{Options, PodTransition, Reading};
 use crate::api::offer::PeerSpec;
+use crate::devices::{self, Tracker};
 use crate::watch::{Error, Manager};
 
 /// Watches nodes, pods, devices and claims until its last clone is dropped. It writes nothing.
@@ -28,6 +29,7 @@ pub struct Broadcaster {
 
 struct Shared {
     options: Options,
+    tracker: Tracker,
     books: Mutex<Books>,
     outdated: WorkQueue,
     synced: CancellationToken,
@@ -45,7 +47,8 @@ impl Broadcaster {
     /// Starts the watches and returns at once. It must be called inside a Tokio runtime.
     pub fn start(manager: &Manager, options: &Options) -> Result<Self, Error> {
         let (books, outdated, synced) = Default::default();
-        let shared = Arc::new(Shared { options: options.clone(), books, outdated, synced });
+        let tracker = Tracker::start(manager, devices::Options::default())?;
+        let shared = Arc::new(Shared { options: options.clone(), tracker, books, outdated, synced });
         let feed = Feed::new(manager, shared.clone())?;
         Ok(Self { shared, _feed: Arc::new(AbortOnDropHandle::new(tokio::spawn(feed.run()))) })
     }
@@ -59,6 +62,8 @@ impl Broadcaster {
     ///
     /// The reading becomes the baseline against which the peer's threshold is measured.
     pub fn read(&self, peer: &str, terms: &PeerSpec) -> Option<Reading> {
+        // A tracker that loses contact sends no event, so the books do not show it.
+        self.shared.tracker.health().is_live().then_some(())?;
         let mut books = self.shared.books.lock();
         let baseline = Baseline::new(books.totals.as_ref()?, peer);
         let reading = Reading::new(&baseline.spare, terms, self.shared.options.sharing_percentage);
