@@ -34,8 +34,8 @@ const OFFERS: &[Need] = &[
     ("resource.k8s.io", "resourceclaims", READ),
     ("lazaret.dev", "resourcerequests", &["list", "watch", "patch"]),
     ("lazaret.dev", "resourcerequests/status", &["patch"]),
-    ("lazaret.dev", "resourceoffers", &["list", "watch", "create", "delete"]),
-    ("lazaret.dev", "peers", &["list", "watch", "create"]),
+    ("lazaret.dev", "resourceoffers", &["get", "list", "watch", "create", "update", "patch", "delete"]),
+    ("lazaret.dev", "peers", &["list", "watch", "create", "patch"]),
 ];
 
 pub(super) async fn check(watches: &Manager, args: &Args) -> anyhow::Result<()> {

@@ -53,3 +53,16 @@ async fn the_agent_watches_pods_only_with_offers_on_and_prune_removes_what_it_wr
     assert!(cluster.get(REQUESTS, "a").await.unwrap()["metadata"]["finalizers"].is_null());
     assert!(cluster.list(PEERS).await.iter().map(objects::name).eq(["a"]));
 }
+
+#[tokio::test]
+async fn every_verb_that_offers_lack_is_named_at_the_start() {
+    let cluster = Cluster::with_crds().await;
+    let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch", "create", "delete"]}]);
+    let kubeconfig = cluster.kubeconfig_with_rules(rules).await;
+    let flags =
+        ["run", "--role=controller", "--offers", "--cluster-id=a", "--kubeconfig", kubeconfig.to_str().unwrap()];
+    let refused = lazaret_tests::lazaret(&flags).await;
+    for words in ["get, update, patch resourceoffers", "patch peers"] {
+        assert!(refused.stderr.contains(words), "{refused:?}");
+    }
+}
