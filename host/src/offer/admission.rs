@@ -1,12 +1,14 @@
 //! Which request gets an offer, and the next step towards that. No I/O happens here.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 
 use super::objects::Dossier;
 use crate::api::offer::{
-    IncomingPeering, OfferState, PEER_LABEL, ResourceOffer, ResourceRequest, ResourceRequestStatus,
+    IncomingPeering, OfferState, PEER_LABEL, Peer, ResourceOffer, ResourceRequest, ResourceRequestStatus,
     VirtualKubeletStatus,
 };
 
@@ -69,17 +71,21 @@ fn is_withdrawn(request: &ResourceRequest) -> bool {
     request.metadata.deletion_timestamp.is_some() || request.spec.withdrawal_timestamp.is_some()
 }
 
+/// The request that speaks for the peer: the one that does already, or else the oldest.
+pub(super) fn choose_speaker<'a>(
+    peer: Option<&Peer>,
+    requests: impl Iterator<Item = &'a Arc<ResourceRequest>>,
+) -> Option<&'a Arc<ResourceRequest>> {
+    let namespace = peer.and_then(|peer| peer.spec.namespace.as_ref());
+    requests
+        .filter(|request| !is_withdrawn(request))
+        .filter(|request| namespace.is_none() || namespace == request.metadata.namespace.as_ref())
+        .min_by_key(|request| (!has_finalizer(request), request.creation_timestamp(), request.uid()))
+}
+
 impl Dossier {
     fn namespace(&self) -> Option<&String> {
         self.peer.as_ref()?.spec.namespace.as_ref()
-    }
-
-    /// The request that speaks for the peer: the one that does already, or else the oldest.
-    pub fn speaker(&self) -> Option<&ResourceRequest> {
-        let standing = self.requests.iter().map(|(request, _)| &**request).filter(|request| !is_withdrawn(request));
-        standing
-            .filter(|request| self.namespace().is_none() || self.namespace() == request.metadata.namespace.as_ref())
-            .min_by_key(|request| (!has_finalizer(request), request.creation_timestamp(), request.uid()))
     }
 
     /// `None` while the Peer has yet to be created, or bound to a namespace.
@@ -94,7 +100,7 @@ impl Dossier {
         }
         Some(match self.peer.as_ref()?.spec.incoming_peering {
             _ if Some(self.namespace()?) != request.metadata.namespace.as_ref() => Admission::NamespaceMismatch,
-            _ if self.speaker()?.metadata.name != request.metadata.name => Admission::Duplicate,
+            _ if self.speaker.as_ref()?.metadata.name != request.metadata.name => Admission::Duplicate,
             IncomingPeering::Deny => Admission::Denied,
             IncomingPeering::Auto if !auto_allows => Admission::PeeringDisabled,
             _ if offer.is_some_and(|offer| !is_ours(offer)) => Admission::OfferNameTaken,

@@ -63,14 +63,25 @@ impl Drop for OfferedAmounts {
     }
 }
 
-pub(super) struct RequestCounts;
+/// Only our own reasons become labels, whatever else a status holds.
+pub(super) struct RequestCounts(BTreeMap<String, i64>);
 
 impl RequestCounts {
-    /// Only our own reasons become labels, whatever else a status holds.
-    pub fn set(&self, shown: &[&str]) {
-        for reason in Admission::ALL.map(Admission::reason) {
-            let count = shown.iter().filter(|shown| **shown == reason).count();
-            REQUESTS.get_or_create(&[("reason", reason)]).set(count as i64);
+    pub fn new() -> Self {
+        let counts = Self(Admission::ALL.map(|admission| (admission.reason(), 0)).into());
+        counts.0.keys().for_each(|reason| _ = REQUESTS.get_or_create(&[("reason", reason.clone())]).set(0));
+        counts
+    }
+
+    /// Follows one request's reason from `old` to `new`.
+    pub fn change(&mut self, old: Option<&str>, new: Option<&str>) {
+        for (reason, step) in [(old, -1), (new, 1)].into_iter().filter(|_| old != new) {
+            if let Some(reason) = reason
+                && let Some(count) = self.0.get_mut(reason)
+            {
+                *count += step;
+                REQUESTS.get_or_create(&[("reason", reason.into())]).set(*count);
+            }
         }
     }
 }

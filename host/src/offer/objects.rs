@@ -1,24 +1,40 @@
 //! The cached requests, offers and peers.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
+use parking_lot::Mutex;
 
+use super::admission::choose_speaker;
 use crate::api::offer::{Peer, ResourceOffer, ResourceRequest};
-use crate::watch::{Error, Key, Manager, Registrar, Subscription};
+use crate::watch::{Error, Key, Manager, Registrar, Subscription, View};
 
-pub(super) struct Objects {
+pub(super) struct Watches {
     pub requests: Subscription<ResourceRequest>,
     pub offers: Subscription<ResourceOffer>,
     pub peers: Subscription<Peer>,
     _registrar: Registrar,
 }
 
+/// The caches by cluster ID. Tenants create requests, so one ID's work must not grow with the others'.
+pub(super) struct Objects(Mutex<Indexed>);
+
+struct Indexed {
+    watches: Watches,
+    requests: ById<ResourceRequest>,
+}
+
+/// Objects by cluster ID and full name.
+struct ById<T>(BTreeMap<(String, String), Arc<T>>);
+
 /// Everything that concerns one cluster ID.
 pub(super) struct Dossier {
     pub peer: Option<Arc<Peer>>,
     /// Each request, with the offer of the same name.
     pub requests: Vec<(Arc<ResourceRequest>, Option<Arc<ResourceOffer>>)>,
+    /// The request that speaks for the peer.
+    pub speaker: Option<Arc<ResourceRequest>>,
 }
 
 pub(super) fn cluster_id(request: &ResourceRequest) -> &str {
@@ -29,8 +45,8 @@ pub(super) fn full_name(object: &impl ResourceExt) -> String {
     format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
 }
 
-impl Objects {
-    pub fn watch(manager: &Manager, registrar: &str) -> Result<Self, Error> {
+impl Watches {
+    pub fn start(manager: &Manager, registrar: &str) -> Result<Self, Error> {
         let registrar = manager.numbered_registrar(registrar);
         Ok(Self {
             requests: registrar.add(Key::of::<ResourceRequest>())?,
@@ -40,12 +56,46 @@ impl Objects {
         })
     }
 
+    fn are_live(&self) -> bool {
+        [self.requests.health(), self.offers.health(), self.peers.health()].iter().all(|it| it.is_live())
+    }
+}
+
+impl Objects {
+    pub fn new(watches: Watches) -> Self {
+        Self(Mutex::new(Indexed { watches, requests: ById(BTreeMap::new()) }))
+    }
+
     /// `None` unless all three caches are live, before and after they are read.
     pub fn dossier(&self, id: &str) -> Option<Dossier> {
-        let live = || [self.requests.health(), self.offers.health(), self.peers.health()].iter().all(|it| it.is_live());
-        live().then_some(())?;
-        let requests = self.requests.snapshot().into_iter().filter(|request| cluster_id(request) == id);
-        let requests = requests.map(|request| (request.clone(), self.offers.get(&full_name(&*request)))).collect();
-        Some(Dossier { peer: self.peers.get(id), requests }).filter(|_| live())
+        let Indexed { watches, requests } = &mut *self.0.lock();
+        watches.are_live().then_some(())?;
+        requests.catch_up(&mut watches.requests, |request| Some(cluster_id(request)));
+        let peer = watches.peers.get(id);
+        let dossier = Dossier {
+            speaker: choose_speaker(peer.as_deref(), requests.of(id).map(|(_, request)| request)).cloned(),
+            requests: requests.of(id).map(|(name, request)| (request.clone(), watches.offers.get(name))).collect(),
+            peer,
+        };
+        watches.are_live().then_some(dossier)
+    }
+}
+
+impl<T: View + ResourceExt> ById<T> {
+    fn catch_up(&mut self, subscription: &mut Subscription<T>, id: fn(&T) -> Option<&str>) {
+        let key = |object: &T| Some((id(object)?.to_owned(), full_name(object)));
+        while let Some(event) = subscription.try_next() {
+            let (old, new) = event.into_change();
+            if let Some(key) = old.as_deref().and_then(key) {
+                self.0.remove(&key);
+            }
+            self.0.extend(new.as_deref().and_then(key).zip(new));
+        }
+    }
+
+    /// Each object of this cluster ID, with its full name.
+    fn of<'a>(&'a self, id: &'a str) -> impl Iterator<Item = (&'a str, &'a Arc<T>)> {
+        let entries = self.0.range((id.to_owned(), String::new())..).take_while(move |((other, _), _)| other == id);
+        entries.map(|((_, name), object)| (name.as_str(), object))
     }
 }

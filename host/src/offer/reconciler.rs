@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Updater;
 use super::admission::{Admission, FINALIZER, Step, has_finalizer, next_step, shown_reason};
 use super::metrics::RequestCounts;
-use super::objects::{Dossier, Objects, cluster_id, full_name};
+use super::objects::{Dossier, Watches, cluster_id, full_name};
 use super::work_queue::WorkQueue;
 use super::writer::{Retry, Writer, if_unchanged, patch_params};
 use crate::api::MANAGED_BY;
@@ -31,49 +31,60 @@ pub struct Reconciler {
 
 struct Worker {
     updater: Updater,
-    objects: Objects,
+    /// These only say what is due. The objects are read through the updater.
+    watches: Watches,
     queue: WorkQueue,
 }
 
 impl Reconciler {
     /// Starts working, with the updater's options and switch. It must be called inside a Tokio runtime.
     pub fn start(manager: &Manager, updater: &Updater) -> Result<Self, Error> {
-        let objects = Objects::watch(manager, "offer-reconciler")?;
-        let worker = Worker { updater: updater.clone(), objects, queue: WorkQueue::default() };
+        let watches = Watches::start(manager, "offer-reconciler")?;
+        let worker = Worker { updater: updater.clone(), watches, queue: WorkQueue::default() };
         Ok(Self { _task: AbortOnDropHandle::new(tokio::spawn(worker.run())) })
     }
 }
 
-/// The objects that an event concerns, or `None` if it may concern any.
-fn touched<T>(event: Event<T>) -> Option<Vec<Arc<T>>> {
+/// The object that an event concerns, or `None` if it may concern any.
+fn touched<T>(event: Event<T>) -> Option<Arc<T>> {
     let (old, new) = event.into_change();
-    Some(old.into_iter().chain(new).collect::<Vec<_>>()).filter(|objects| !objects.is_empty())
+    new.or(old)
 }
 
 impl Worker {
     async fn run(mut self) {
         self.updater.worker.broadcaster.synced().await;
-        let counts = RequestCounts;
+        let mut counts = RequestCounts::new();
         loop {
-            let Objects { requests, offers, peers, .. } = &mut self.objects;
-            let ids = |requests: Vec<Arc<ResourceRequest>>| requests.iter().map(|it| cluster_id(it).into()).collect();
-            let due: Option<Vec<String>> = tokio::select! {
-                Some(event) = requests.next() => touched(event).map(ids),
-                Some(event) = peers.next() => touched(event).map(|peers| vec![peers[0].name_any()]),
-                Some(event) = offers.next() => {
-                    touched(event).map(|offers| ids(requests.get(&full_name(&*offers[0])).into_iter().collect()))
+            let Watches { requests, offers, peers, .. } = &mut self.watches;
+            // Events go first, so that all that are ready for one cluster ID share one pass.
+            let due: Vec<String> = tokio::select! {
+                biased;
+                Some(event) = requests.next() => {
+                    let (old, new) = event.into_change();
+                    counts.change(old.as_deref().and_then(shown_reason), new.as_deref().and_then(shown_reason));
+                    new.or(old).map(|request| vec![cluster_id(&request).into()])
                 }
+                Some(event) = peers.next() => touched(event).map(|peer| vec![peer.name_any()]),
+                Some(event) = offers.next() => touched(event).map(|offer| {
+                    requests.get(&full_name(&*offer)).iter().map(|request| cluster_id(request).into()).collect()
+                }),
                 id = self.queue.next() => {
                     match self.reconcile(&id).await {
                         Ok(()) => self.queue.succeeded(&id),
                         Err(Retry) => self.queue.retry(&id),
                     }
-                    counts.set(&self.objects.requests.snapshot().iter().filter_map(|it| shown_reason(it)).collect::<Vec<_>>());
                     continue;
                 }
-            };
-            due.unwrap_or_else(|| ids(self.objects.requests.snapshot())).iter().for_each(|id| self.queue.push(id));
+            }
+            .unwrap_or_else(|| self.every_id());
+            due.iter().for_each(|id| self.queue.push(id));
+            tokio::task::consume_budget().await;
         }
+    }
+
+    fn every_id(&self) -> Vec<String> {
+        self.watches.requests.snapshot().iter().map(|request| cluster_id(request).into()).collect()
     }
 
     fn writer(&self) -> &Writer {
@@ -82,7 +93,7 @@ impl Worker {
 
     async fn reconcile(&self, id: &str) -> Result<(), Retry> {
         let _turn = self.writer().turn.lock().await;
-        let dossier = self.objects.dossier(id).ok_or(Retry)?;
+        let dossier = self.updater.worker.objects.dossier(id).ok_or(Retry)?;
         let auto_allows = self.updater.worker.broadcaster.options().incoming_peering;
         let mut outcome = self.bind_peer(id, &dossier).await;
         for (request, offer) in &dossier.requests {
@@ -97,7 +108,7 @@ impl Worker {
 
     /// Makes sure that a cluster ID that is asked for has a Peer with a namespace.
     async fn bind_peer(&self, id: &str, dossier: &Dossier) -> Result<(), Retry> {
-        let Some(namespace) = dossier.speaker().and_then(ResourceExt::namespace) else { return Ok(()) };
+        let Some(namespace) = dossier.speaker.as_deref().and_then(ResourceExt::namespace) else { return Ok(()) };
         let (writer, api) = (self.writer(), Api::<Peer>::all(self.writer().client.clone()));
         match dossier.peer.as_deref() {
             None => {

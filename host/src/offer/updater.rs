@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::{Admission, has_finalizer};
 use super::metrics::OfferedAmounts;
-use super::objects::{Objects, cluster_id};
+use super::objects::{Objects, Watches, cluster_id};
 use super::work_queue::WorkQueue;
 use super::writer::{Retry, Writer};
 use super::{Broadcaster, Options, Reading};
@@ -34,7 +34,7 @@ pub struct Updater {
 pub(super) struct Worker {
     pub broadcaster: Broadcaster,
     pub writer: Writer,
-    objects: Objects,
+    pub objects: Objects,
     recorder: Recorder,
     queue: WorkQueue,
     tracked: Mutex<BTreeMap<String, Tracked>>,
@@ -58,7 +58,7 @@ impl Updater {
     pub(super) fn with_writer(manager: &Manager, broadcaster: &Broadcaster, writer: Writer) -> Result<Self, Error> {
         let worker = Arc::new(Worker {
             broadcaster: broadcaster.clone(),
-            objects: Objects::watch(manager, "offer-updater")?,
+            objects: Objects::new(Watches::start(manager, "offer-updater")?),
             recorder: Recorder::new(manager.client(), "offer-updater"),
             queue: WorkQueue::default(),
             tracked: Mutex::default(),

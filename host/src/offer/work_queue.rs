@@ -1,6 +1,6 @@
 //! Cluster IDs that are due for work, now or later. Each is queued at most once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,9 +14,30 @@ const MAX_RETRY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct WorkQueue {
-    due: Mutex<BTreeMap<String, Instant>>,
+    due: Mutex<Due>,
     backoffs: Mutex<BTreeMap<String, Backoff>>,
     pushed: Notify,
+}
+
+/// The same entries, in two orders.
+#[derive(Default)]
+struct Due {
+    by_peer: BTreeMap<String, Instant>,
+    by_time: BTreeSet<(Instant, String)>,
+}
+
+impl Due {
+    fn insert(&mut self, peer: &str, time: Instant) {
+        let time = self.remove(peer).map_or(time, |due| due.min(time));
+        self.by_peer.insert(peer.into(), time);
+        self.by_time.insert((time, peer.into()));
+    }
+
+    fn remove(&mut self, peer: &str) -> Option<Instant> {
+        let (peer, time) = self.by_peer.remove_entry(peer)?;
+        self.by_time.remove(&(time, peer));
+        Some(time)
+    }
 }
 
 impl WorkQueue {
@@ -26,7 +47,7 @@ impl WorkQueue {
 
     /// Of two times for one peer, the earlier counts.
     pub fn push_at(&self, peer: &str, time: Instant) {
-        self.due.lock().entry(peer.into()).and_modify(|due| *due = time.min(*due)).or_insert(time);
+        self.due.lock().insert(peer, time);
         self.pushed.notify_waiters();
     }
 
@@ -51,8 +72,8 @@ impl WorkQueue {
             let pushed = self.pushed.notified();
             let first = {
                 let mut due = self.due.lock();
-                match due.iter().min_by_key(|(_, time)| **time).map(|(peer, time)| (peer.clone(), *time)) {
-                    Some((peer, time)) if time <= Instant::now() => {
+                match due.by_time.first().cloned() {
+                    Some((time, peer)) if time <= Instant::now() => {
                         due.remove(&peer);
                         return peer;
                     }
@@ -60,7 +81,7 @@ impl WorkQueue {
                 }
             };
             match first {
-                Some((_, time)) => drop(timeout_at(time, pushed).await),
+                Some((time, _)) => drop(timeout_at(time, pushed).await),
                 None => pushed.await,
             }
         }
@@ -83,6 +104,17 @@ mod tests {
         queue.remove("b");
         assert_eq!((queue.next().await.as_str(), start.elapsed()), ("a", Duration::ZERO));
         assert!(timeout(2 * MAX_RETRY, queue.next()).await.is_err());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_queue_comes_out_by_its_times() {
+        let (queue, start) = (WorkQueue::default(), Instant::now());
+        for number in (0..50_000).rev() {
+            queue.push_at(&number.to_string(), start + Duration::from_nanos(number));
+        }
+        for number in 0..50_000 {
+            assert_eq!(queue.next().await, number.to_string());
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -34,6 +34,11 @@ async fn the_agent_watches_pods_only_with_offers_on_and_prune_removes_what_it_wr
     ] {
         eventually_eq(metric, expected, async || agent.metric(metric, &[label]).await).await;
     }
+    cluster.apply(&request("c", "b")).await;
+    let duplicates = async || agent.metric("lazaret_offer_requests", &[r#"reason="Duplicate""#]).await;
+    eventually_eq("the duplicates", 1.0, duplicates).await;
+    cluster.delete(REQUESTS, "c").await;
+    eventually_eq("the duplicates", 0.0, duplicates).await;
     let table = cluster.kubectl(&["get", "offer", "a", "--no-headers"]).await.success();
     assert!(table.split_whitespace().take(5).eq(["a", "a", "2", "8Gi", "27"]), "{table}");
     let warned = cluster.lazaret(&["prune", "--only=offers"]).await;
