@@ -130,14 +130,8 @@ pub(super) fn next_step(
     if allowed && !has_finalizer(request) {
         return Some(Step::AddFinalizer);
     }
-    if let Some(offer) = offer.filter(|_| !allowed) {
-        let consumer = offer.status.as_ref().map(|status| status.virtual_kubelet_status).unwrap_or_default();
-        if consumer == VirtualKubeletStatus::None && offer.metadata.deletion_timestamp.is_none() {
-            return Some(Step::DeleteOffer);
-        }
-        if offer.spec.withdrawal_timestamp.is_none() {
-            return Some(Step::WithdrawOffer);
-        }
+    if let Some(step) = offer.filter(|_| !allowed).and_then(withdrawal_step) {
+        return Some(step);
     }
     let finished = !allowed && offer.is_none() && has_finalizer(request);
     let mut status = request.status.clone().unwrap_or_default();
@@ -149,6 +143,15 @@ pub(super) fn next_step(
         return Some(Step::SetStatus(status));
     }
     finished.then_some(Step::RemoveFinalizer)
+}
+
+/// `None` while the consumer drains.
+pub(super) fn withdrawal_step(offer: &ResourceOffer) -> Option<Step> {
+    let consumer = offer.status.as_ref().map(|status| status.virtual_kubelet_status).unwrap_or_default();
+    if consumer == VirtualKubeletStatus::None && offer.metadata.deletion_timestamp.is_none() {
+        return Some(Step::DeleteOffer);
+    }
+    offer.spec.withdrawal_timestamp.is_none().then_some(Step::WithdrawOffer)
 }
 
 fn set_condition(conditions: &mut Vec<Condition>, admission: Admission, generation: Option<i64>, now: Timestamp) {

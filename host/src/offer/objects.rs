@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 
 use super::admission::choose_speaker;
-use crate::api::offer::{Peer, ResourceOffer, ResourceRequest};
+use crate::api::offer::{PEER_LABEL, Peer, ResourceOffer, ResourceRequest};
 use crate::watch::{Error, Key, Manager, Registrar, Subscription, View};
 
 pub(super) struct Watches {
@@ -23,6 +23,7 @@ pub(super) struct Objects(Mutex<Indexed>);
 struct Indexed {
     watches: Watches,
     requests: ById<ResourceRequest>,
+    offers: ById<ResourceOffer>,
 }
 
 /// Objects by cluster ID and full name.
@@ -33,12 +34,19 @@ pub(super) struct Dossier {
     pub peer: Option<Arc<Peer>>,
     /// Each request, with the offer of the same name.
     pub requests: Vec<(Arc<ResourceRequest>, Option<Arc<ResourceOffer>>)>,
+    /// The offers whose request is gone, because someone else removed its finalizer.
+    pub orphans: Vec<Arc<ResourceOffer>>,
     /// The request that speaks for the peer.
     pub speaker: Option<Arc<ResourceRequest>>,
 }
 
 pub(super) fn cluster_id(request: &ResourceRequest) -> &str {
     &request.spec.cluster_identity.cluster_id
+}
+
+/// The cluster ID that the offer is made to.
+pub(super) fn offered_to(offer: &ResourceOffer) -> Option<&str> {
+    offer.labels().get(PEER_LABEL).map(String::as_str)
 }
 
 pub(super) fn full_name(object: &impl ResourceExt) -> String {
@@ -63,18 +71,21 @@ impl Watches {
 
 impl Objects {
     pub fn new(watches: Watches) -> Self {
-        Self(Mutex::new(Indexed { watches, requests: ById(BTreeMap::new()) }))
+        Self(Mutex::new(Indexed { watches, requests: ById(BTreeMap::new()), offers: ById(BTreeMap::new()) }))
     }
 
     /// `None` unless all three caches are live, before and after they are read.
     pub fn dossier(&self, id: &str) -> Option<Dossier> {
-        let Indexed { watches, requests } = &mut *self.0.lock();
+        let Indexed { watches, requests, offers } = &mut *self.0.lock();
         watches.are_live().then_some(())?;
         requests.catch_up(&mut watches.requests, |request| Some(cluster_id(request)));
+        offers.catch_up(&mut watches.offers, offered_to);
+        let orphans = offers.of(id).filter(|(name, _)| watches.requests.get(name).is_none());
         let peer = watches.peers.get(id);
         let dossier = Dossier {
             speaker: choose_speaker(peer.as_deref(), requests.of(id).map(|(_, request)| request)).cloned(),
             requests: requests.of(id).map(|(name, request)| (request.clone(), watches.offers.get(name))).collect(),
+            orphans: orphans.map(|(_, offer)| offer.clone()).collect(),
             peer,
         };
         watches.are_live().then_some(dossier)

@@ -10,9 +10,9 @@ use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Updater;
-use super::admission::{Admission, FINALIZER, Step, has_finalizer, next_step, shown_reason};
+use super::admission::{Admission, FINALIZER, Step, has_finalizer, next_step, shown_reason, withdrawal_step};
 use super::metrics::RequestCounts;
-use super::objects::{Dossier, Watches, cluster_id, full_name};
+use super::objects::{Dossier, Watches, cluster_id, full_name, offered_to};
 use super::work_queue::WorkQueue;
 use super::writer::{Retry, Writer, if_unchanged, patch_params};
 use crate::api::MANAGED_BY;
@@ -51,6 +51,11 @@ fn touched<T>(event: Event<T>) -> Option<Arc<T>> {
     new.or(old)
 }
 
+/// The cluster IDs of a request and the offer of its name. Either may outlive the other.
+fn ids(request: Option<&ResourceRequest>, offer: Option<&ResourceOffer>) -> Vec<String> {
+    request.map(cluster_id).into_iter().chain(offer.and_then(offered_to)).map(Into::into).collect()
+}
+
 impl Worker {
     async fn run(mut self) {
         self.updater.worker.broadcaster.synced().await;
@@ -63,11 +68,11 @@ impl Worker {
                 Some(event) = requests.next() => {
                     let (old, new) = event.into_change();
                     counts.change(old.as_deref().and_then(shown_reason), new.as_deref().and_then(shown_reason));
-                    new.or(old).map(|request| vec![cluster_id(&request).into()])
+                    new.or(old).map(|request| ids(Some(&request), offers.get(&full_name(&*request)).as_deref()))
                 }
                 Some(event) = peers.next() => touched(event).map(|peer| vec![peer.name_any()]),
                 Some(event) = offers.next() => touched(event).map(|offer| {
-                    requests.get(&full_name(&*offer)).iter().map(|request| cluster_id(request).into()).collect()
+                    ids(requests.get(&full_name(&*offer)).as_deref(), Some(&offer))
                 }),
                 id = self.queue.next() => {
                     match self.reconcile(&id).await {
@@ -84,7 +89,9 @@ impl Worker {
     }
 
     fn every_id(&self) -> Vec<String> {
-        self.watches.requests.snapshot().iter().map(|request| cluster_id(request).into()).collect()
+        let (requests, offers) = (self.watches.requests.snapshot(), self.watches.offers.snapshot());
+        let asking = requests.iter().map(|request| cluster_id(request));
+        asking.chain(offers.iter().filter_map(|offer| offered_to(offer))).map(Into::into).collect()
     }
 
     fn writer(&self) -> &Writer {
@@ -94,13 +101,17 @@ impl Worker {
     async fn reconcile(&self, id: &str) -> Result<(), Retry> {
         let _turn = self.writer().turn.lock().await;
         let dossier = self.updater.worker.objects.dossier(id).ok_or(Retry)?;
-        let auto_allows = self.updater.worker.broadcaster.options().incoming_peering;
+        let options = self.updater.worker.broadcaster.options();
         let mut outcome = self.bind_peer(id, &dossier).await;
         for (request, offer) in &dossier.requests {
             // One request's trouble must not hold up another's withdrawal.
-            if let Some(admission) = dossier.admit(request, offer.as_deref(), auto_allows) {
+            if let Some(admission) = dossier.admit(request, offer.as_deref(), options.incoming_peering) {
                 outcome = outcome.and(self.advance(request, offer.clone(), admission).await);
             }
+        }
+        // An offer from another cluster ID is a copy of what that cluster offers us.
+        for offer in dossier.orphans.iter().filter(|offer| offer.spec.cluster_id == options.cluster_id) {
+            outcome = outcome.and(self.withdraw(id, offer, withdrawal_step(offer)).await);
         }
         self.updater.check(id);
         outcome
@@ -136,7 +147,7 @@ impl Worker {
             offer = writer.fetch_offer(request).await?.map(Arc::new);
         }
         let (id, name, params) = (cluster_id(request), request.name_any(), patch_params());
-        let (requests, offers) = (writer.requests(request), writer.offers(request));
+        let requests = writer.requests(request);
         match (next_step(request, offer.as_deref(), admission, now), offer.as_deref()) {
             (Some(step @ (Step::AddFinalizer | Step::RemoveFinalizer)), _) => {
                 let patch = finalizer_patch(request, step == Step::AddFinalizer);
@@ -149,11 +160,19 @@ impl Worker {
                     .write("update_request", id, requests.patch_status(&name, &params, &if_unchanged(request, patch)))
                     .await
             }
-            (Some(Step::WithdrawOffer), Some(offer)) => {
-                let patch = if_unchanged(offer, json!({"spec": {"withdrawalTimestamp": Time(now)}}));
-                writer.write("withdraw_offer", id, offers.patch(&name, &params, &patch)).await
+            (step, Some(offer)) => self.withdraw(id, offer, step).await,
+            (_, None) => Ok(()),
+        }
+    }
+
+    async fn withdraw(&self, id: &str, offer: &ResourceOffer, step: Option<Step>) -> Result<(), Retry> {
+        let (writer, offers, name) = (self.writer(), self.writer().offers(offer), offer.name_any());
+        match step {
+            Some(Step::WithdrawOffer) => {
+                let patch = if_unchanged(offer, json!({"spec": {"withdrawalTimestamp": Time(Timestamp::now())}}));
+                writer.write("withdraw_offer", id, offers.patch(&name, &patch_params(), &patch)).await
             }
-            (Some(Step::DeleteOffer), Some(offer)) => {
+            Some(Step::DeleteOffer) => {
                 // The consumer may just have begun to use it.
                 let unchanged = Preconditions { uid: offer.uid(), resource_version: offer.resource_version() };
                 writer

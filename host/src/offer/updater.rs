@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::PostParams;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
@@ -131,7 +130,7 @@ impl Worker {
             return Ok(());
         };
         let desired = desired_offer(request, current.as_deref(), self.reading(request, &peer.spec)?, options);
-        let (api, params) = (self.writer.offers(request), PostParams::default());
+        let (api, params) = (self.writer.offers(&**request), PostParams::default());
         match current {
             None => self.writer.write("create_offer", id, api.create(&params, &desired)).await?,
             Some(current) if **current == desired => {}
@@ -168,6 +167,8 @@ impl Worker {
 }
 
 /// Other writers' labels, annotations and status are kept.
+///
+/// The request is not made its owner: a foreground deletion would then collect the offer undrained.
 fn desired_offer(
     request: &ResourceRequest,
     current: Option<&ResourceOffer>,
@@ -183,8 +184,6 @@ fn desired_offer(
         withdrawal_timestamp: None,
     };
     offer.labels_mut().insert(PEER_LABEL.into(), cluster_id(request).into());
-    let owner = request.owner_ref(&()).map(|owner| OwnerReference { controller: Some(true), ..owner });
-    offer.metadata.owner_references = Some(owner.into_iter().collect());
     offer
 }
 

@@ -36,7 +36,7 @@ impl Writer {
         Api::namespaced(self.client.clone(), &beside.namespace().unwrap_or_default())
     }
 
-    pub fn offers(&self, beside: &ResourceRequest) -> Api<ResourceOffer> {
+    pub fn offers(&self, beside: &impl ResourceExt) -> Api<ResourceOffer> {
         Api::namespaced(self.client.clone(), &beside.namespace().unwrap_or_default())
     }
 

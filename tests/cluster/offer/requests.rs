@@ -85,6 +85,30 @@ async fn a_withdrawn_offer_stays_until_its_consumer_has_drained() {
 }
 
 #[tokio::test]
+async fn an_offer_is_drained_and_not_collected_even_if_its_request_is_forced_out() {
+    let cluster = cluster().await;
+    let mut copy = request("copy", "");
+    (copy["kind"], copy["spec"]) = ("ResourceOffer".into(), json!({"clusterId": "other"}));
+    copy["metadata"]["labels"] = json!({"lazaret.dev/peer": "a"});
+    let copy = cluster.apply(&copy).await;
+    cluster.apply(&request("a", "a")).await;
+    let first = Provider::start(cluster.client(), open_to_all());
+    expect_status(&cluster, "a", "Allowed Created").await;
+    let offer = cluster.patch(OFFERS, "a/status", json!({"status": {"virtualKubeletStatus": "Created"}})).await;
+    assert!(offer["metadata"]["ownerReferences"].is_null(), "{offer}");
+    first.switch.stop().await;
+
+    cluster.patch(REQUESTS, "a", json!({"metadata": {"finalizers": null}})).await;
+    cluster.delete(REQUESTS, "a").await;
+    let _second = Provider::start(cluster.client(), open_to_all());
+    let is_withdrawn = async || cluster.get(OFFERS, "a").await.unwrap()["spec"]["withdrawalTimestamp"].is_string();
+    eventually_eq("the offer is withdrawn", true, is_withdrawn).await;
+    cluster.patch(OFFERS, "a/status", json!({"status": {"virtualKubeletStatus": "None"}})).await;
+    eventually_eq("the offer is gone", None, async || cluster.get(OFFERS, "a").await).await;
+    assert_eq!(cluster.get(OFFERS, "copy").await, Some(copy));
+}
+
+#[tokio::test]
 async fn a_request_with_dates_at_the_end_of_time_is_still_withdrawn_and_pruned() {
     const END: &str = "9999-12-31T23:59:59Z";
     let cluster = cluster().await;
