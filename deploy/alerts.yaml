@@ -46,7 +46,7 @@ groups:
       summary: Requests to {{ $labels.verb }} DeviceTaintRules keep failing.
 
   - alert: LazaretWatchFailing
-    expr: count by (kind, state) (lazaret_watches{state=~"stale|forbidden"} > 0)
+    expr: count by (kind, state) (lazaret_watches{state=~"starting|stale|forbidden"} > 0)
     for: 10m
     labels: {severity: warning}
     annotations:

@@ -222,7 +222,7 @@ async fn run_controller(
     let namespace = args.namespace.clone().unwrap_or_else(|| client.default_namespace().to_owned());
     let lead = |term: leader::Term| async move {
         let policies = policy::controller::run(context, args.limits.clone(), term.clone());
-        let offers = offer::run(args.offer.clone(), &context.watches, term.clone());
+        let offers = offer::run(args.offer.clone(), &context.watches, &context.readiness, term.clone());
         tokio::try_join!(policies, offers, warn_of_rules(&context.watches, identity, &term)).map(drop)
     };
     leader::run(client, &namespace, identity, args.leader.clone(), shutdown.clone(), lead).await

@@ -3,12 +3,14 @@
 use anyhow::{Context as _, bail};
 use futures::future::try_join_all;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
-use kube::api::PostParams;
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{ListParams, PostParams};
 use kube::{Api, Client};
 
 use super::{Args, Role};
 use crate::api::{DeviceTaintPolicy, NodeInspection};
 use crate::devices::keys;
+use crate::error::bad_input;
 use crate::watch::{Key, Manager};
 
 /// A group, a resource and the verbs needed on it.
@@ -68,7 +70,27 @@ pub(super) async fn check(watches: &Manager, args: &Args) -> anyhow::Result<()> 
             missing.join("; ")
         );
     }
+
+    if is_controller {
+        check_selector(&client, "--scheduler-selector", &args.scheduler.scheduler_selector).await?;
+    }
+    if let Some(selector) = args.offer.offer_node_selector.as_ref().filter(|_| has_offers) {
+        check_selector(&client, "--offer-node-selector", selector).await?;
+    }
     Ok(())
+}
+
+/// Has the API server parse a label selector. The syntax is the same for every kind.
+async fn check_selector(client: &Client, flag: &str, selector: &str) -> anyhow::Result<()> {
+    // With a name, the server reads one object at most.
+    let params = ListParams::default().labels(selector).fields("metadata.name=lazaret-selector-check");
+    match Api::<Node>::all(client.clone()).list_metadata(&params).await {
+        Err(kube::Error::Api(status)) if status.code == 400 => {
+            Err(bad_input(format!("{flag} {selector:?} is not a label selector: {}", status.message)))
+        }
+        // Any other trouble is for the watches to report and retry.
+        _ => Ok(()),
+    }
 }
 
 /// Describes the verbs that are not allowed, if any.

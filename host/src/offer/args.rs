@@ -46,7 +46,7 @@ pub(crate) struct Args {
 
     /// Offer only the nodes that match this label selector
     #[arg(long, env = "LAZARET_OFFER_NODE_SELECTOR", value_name = "SELECTOR")]
-    offer_node_selector: Option<String>,
+    pub offer_node_selector: Option<String>,
 
     /// Leave out the nodes that have a NoSchedule or NoExecute taint with this key (repeatable)
     #[arg(long, env = "LAZARET_OFFER_EXCLUDE_TAINT", value_name = "KEY", default_value = CONTROL_PLANE_TAINT)]

@@ -32,6 +32,7 @@ mod metrics;
 mod objects;
 mod options;
 mod prune;
+mod readiness;
 mod reading;
 mod reconciler;
 mod updater;
@@ -47,21 +48,24 @@ pub use self::reading::Reading;
 pub use self::reconciler::Reconciler;
 pub use self::updater::Updater;
 use self::writer::Writer;
+use crate::agent::Readiness;
 use crate::leader::Term;
 use crate::watch::{Manager, Switch};
 
 /// Keeps offers for the length of `term`. Without `--offers` it watches nothing.
-pub(crate) async fn run(args: Args, manager: &Manager, term: Term) -> anyhow::Result<()> {
-    let switch = Switch::new();
-    let _running = match args.options()? {
-        Some(options) => {
-            let writer = Writer::new(manager.client(), switch.clone(), Some(term.clone()));
-            let updater = Updater::with_writer(manager, &Broadcaster::start(manager, &options)?, writer)?;
-            Some(Reconciler::start(manager, &updater)?)
-        }
-        None => None,
+pub(crate) async fn run(args: Args, manager: &Manager, readiness: &Readiness, term: Term) -> anyhow::Result<()> {
+    let Some(options) = args.options()? else {
+        term.ended().await;
+        return Ok(());
     };
-    term.ended().await;
+    let switch = Switch::new();
+    let writer = Writer::new(manager.client(), switch.clone(), Some(term.clone()));
+    let updater = Updater::with_writer(manager, &Broadcaster::start(manager, &options)?, writer)?;
+    let _reconciler = Reconciler::start(manager, &updater)?;
+    tokio::select! {
+        () = readiness::report(readiness, &updater) => term.ended().await,
+        () = term.ended() => {}
+    }
     switch.stop().await;
     Ok(())
 }

@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 
 use super::admission::choose_speaker;
+use super::readiness::awaited;
 use crate::api::offer::{PEER_LABEL, Peer, ResourceOffer, ResourceRequest};
 use crate::watch::{Error, Key, Manager, Registrar, Subscription, View};
 
@@ -64,8 +65,8 @@ impl Watches {
         })
     }
 
-    fn are_live(&self) -> bool {
-        [self.requests.health(), self.offers.health(), self.peers.health()].iter().all(|it| it.is_live())
+    fn awaited(&self) -> Option<String> {
+        awaited(&self.requests).or_else(|| awaited(&self.offers)).or_else(|| awaited(&self.peers))
     }
 }
 
@@ -74,10 +75,15 @@ impl Objects {
         Self(Mutex::new(Indexed { watches, requests: ById(BTreeMap::new()), offers: ById(BTreeMap::new()) }))
     }
 
+    /// Describes a watch that is not live.
+    pub fn awaited(&self) -> Option<String> {
+        self.0.lock().watches.awaited()
+    }
+
     /// `None` unless all three caches are live, before and after they are read.
     pub fn dossier(&self, id: &str) -> Option<Dossier> {
         let Indexed { watches, requests, offers } = &mut *self.0.lock();
-        watches.are_live().then_some(())?;
+        watches.awaited().is_none().then_some(())?;
         requests.catch_up(&mut watches.requests, |request| Some(cluster_id(request)));
         offers.catch_up(&mut watches.offers, offered_to);
         let orphans = offers.of(id).filter(|(name, _)| watches.requests.get(name).is_none());
@@ -88,7 +94,7 @@ impl Objects {
             orphans: orphans.map(|(_, offer)| offer.clone()).collect(),
             peer,
         };
-        watches.are_live().then_some(dossier)
+        watches.awaited().is_none().then_some(dossier)
     }
 }
 

@@ -59,7 +59,7 @@ pub(crate) struct Args {
 
     /// The label selector of the scheduler's pods, or "" to watch none
     #[arg(long, env = "LAZARET_SCHEDULER_SELECTOR", value_name = "SELECTOR", default_value = SELECTOR)]
-    scheduler_selector: String,
+    pub scheduler_selector: String,
 
     /// The scheduler's Lease, or "" if it elects no leader
     #[arg(long, env = "LAZARET_SCHEDULER_LEASE", value_name = "[NAMESPACE/]NAME", default_value = LEASE, value_parser = lease)]

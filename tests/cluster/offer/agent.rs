@@ -71,3 +71,26 @@ async fn every_verb_that_offers_lack_is_named_at_the_start() {
         assert!(refused.stderr.contains(words), "{refused:?}");
     }
 }
+
+#[tokio::test]
+async fn offers_that_cannot_start_say_why() {
+    let cluster = Cluster::with_crds().await;
+    let flags = ["--role=controller", "--offers", "--cluster-id=provider"];
+    for flag in ["--offer-node-selector", "--scheduler-selector"] {
+        let refused = cluster.lazaret(&[&["run", flag, "zone in a"], &flags[..]].concat()).await;
+        assert!(refused.code == Some(2) && refused.stderr.contains(flag), "{refused:?}");
+    }
+
+    let proxy = Proxy::start(&cluster).await;
+    proxy.inject(|seen| if seen.path == "/api/v1/pods" { Fault::Refuse(500) } else { Fault::None });
+    let mut agent =
+        Agent::new(&proxy.kubeconfig(), &[&flags[..], &["--offer-node-selector=zone in (a, b),!old"]].concat());
+    agent.start();
+    eventually("/readyz names the pods", async || {
+        let says_why = |body: &str| body.contains("the offers' watch of v1 Pod") && body.contains("answered 500");
+        agent.http("/readyz").await.filter(|(code, body)| *code == 503 && says_why(body))
+    })
+    .await;
+    proxy.heal();
+    agent.ready().await;
+}

@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use super::Shared;
 use crate::devices::{Class, keys};
 use crate::offer::account::{Claim, DeviceCounter, Ledger, Node, Pod, Totals};
+use crate::offer::readiness::awaited;
 use crate::offer::{PodTransition, metrics};
 use crate::watch::{Error, Event, Key, Manager, Registrar, State, Subscription};
 
@@ -72,8 +73,15 @@ impl Feed {
                 self.device_totals.take_if(|_| changed.is_some());
             }
             let totals = self.totals();
+            self.shared.books.lock().awaited = self.awaited();
             self.shared.publish(totals);
         }
+    }
+
+    /// The tracker speaks for the classes.
+    fn awaited(&self) -> Option<String> {
+        let claims = || awaited(&self.claims).filter(|_| self.claims.health().state != State::Waiting);
+        awaited(&self.nodes).or_else(|| awaited(&self.pods)).or_else(claims)
     }
 
     fn book_node(&mut self, event: Event<Node>) {

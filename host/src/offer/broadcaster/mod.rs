@@ -39,6 +39,8 @@ struct Shared {
 struct Books {
     /// `None` unless every cache is complete and live.
     totals: Option<Totals>,
+    /// One of the feed's own watches that is not live.
+    awaited: Option<String>,
     baselines: BTreeMap<String, Baseline>,
     transitions: HashMap<PodTransition, u64>,
 }
@@ -88,6 +90,13 @@ impl Broadcaster {
     /// How many pod updates made this transition. One that changes nothing that is kept of a pod is not seen.
     pub fn transitions(&self, transition: PodTransition) -> u64 {
         self.shared.books.lock().transitions.get(&transition).copied().unwrap_or_default()
+    }
+
+    /// Describes what keeps [`Broadcaster::read`] from answering.
+    pub(super) fn awaited(&self) -> Option<String> {
+        let (health, books) = (self.shared.tracker.health(), self.shared.books.lock());
+        let devices = || (!health.is_live()).then(|| format!("device tracker, which is {health}"));
+        books.awaited.clone().or_else(devices).or_else(|| books.totals.is_none().then(|| "first lists".into()))
     }
 
     pub(super) fn options(&self) -> &Options {
