@@ -14,7 +14,6 @@ use crate::quantity::Quantity;
 pub struct Slice {
     pub(super) name: Name,
     pub(super) uid: Box<str>,
-    pub(super) generation: i64,
     pub(super) driver: Name,
     pub(super) pool: Name,
     pub(super) pool_generation: i64,
@@ -33,11 +32,6 @@ impl Slice {
     /// The object's UID, or nothing if it came from a file without one.
     pub fn uid(&self) -> &str {
         &self.uid
-    }
-
-    /// The object's `metadata.generation`.
-    pub fn generation(&self) -> i64 {
-        self.generation
     }
 
     /// The driver that published the slice.

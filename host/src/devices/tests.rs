@@ -179,3 +179,17 @@ fn a_rule_keeps_only_lazarets_metadata() {
     let rule: Arc<Rule> = parse(object);
     assert_eq!((rule.label("lazaret.dev/policy"), rule.label("team")), (Some("p"), None));
 }
+
+#[test]
+fn a_change_to_counters_alone_leaves_a_slice_equal() {
+    let slice = |generation: i64, memory: &str| {
+        super::testing::parse::<super::Slice>(json!({
+            "metadata": {"name": "a", "generation": generation},
+            "spec": {
+                "driver": "a.io", "pool": {"name": "a", "generation": 1, "resourceSliceCount": 1},
+                "sharedCounters": [{"name": "gpu", "counters": {"memory": {"value": memory}}}],
+            },
+        }))
+    };
+    assert_eq!(slice(1, "40Gi"), slice(2, "80Gi"));
+}

@@ -31,7 +31,6 @@ pub(super) struct Slice {
 struct Metadata {
     name: Name,
     uid: Option<Box<str>>,
-    generation: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -82,7 +81,6 @@ impl From<Slice> for super::Slice {
         Self {
             name: metadata.name,
             uid: metadata.uid.unwrap_or_default(),
-            generation: metadata.generation.unwrap_or_default(),
             devices: devices.into_iter().map(|device| device.into_model(&spec.driver, node_name.as_ref())).collect(),
             driver: spec.driver,
             pool: spec.pool.name,
