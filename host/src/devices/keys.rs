@@ -12,7 +12,7 @@ pub fn slices() -> Key {
 }
 
 /// The ResourceSlices whose `spec.nodeName` is `node`.
-pub fn slices_on(node: &str) -> Key {
+pub(crate) fn slices_on(node: &str) -> Key {
     slices().field("spec.nodeName", node)
 }
 

@@ -2,8 +2,7 @@
 //!
 //! [`Slice`], [`Class`] and [`Rule`] are compact forms of the API's objects, and deserialize from
 //! every version that Kubernetes 1.33 to 1.37 serve. A [`Tracker`] follows them in a cluster and
-//! gives [`PatchedSlice`]s, which know every taint of each device. An [`Index`] does the same for
-//! objects from anywhere else.
+//! gives [`PatchedSlice`]s, which know every taint of each device.
 //!
 //! ```no_run
 //! use lazaret::devices::{Event, Options, Tracker};
@@ -55,7 +54,10 @@ mod wire;
 
 pub use class::Class;
 pub use id::{DeviceId, ParseDeviceIdError};
-pub use index::{Changes, Event, Index, Problem, Warning};
+pub use index::Event;
+pub(crate) use index::{Changes, Index};
+#[doc(hidden)]
+pub use index::{Problem, Warning};
 pub use name::Name;
 pub use patched::PatchedSlice;
 pub use pool::{Pool, pools};

@@ -45,11 +45,6 @@ impl Health {
     pub fn api_version(&self) -> Option<&str> {
         self.resource.as_ref().map(|resource| resource.api_version.as_str())
     }
-
-    /// The served plural, once known.
-    pub fn plural(&self) -> Option<&str> {
-        self.resource.as_ref().map(|resource| resource.plural.as_str())
-    }
 }
 
 impl State {

@@ -46,7 +46,8 @@ async fn a_missing_kind_fails_alone_and_is_watched_whenever_it_is_served() {
     cluster.install_crd(&crd(true)).await;
     changes_until("synced", subscription).await;
     let health = subscription.health();
-    assert_eq!((health.api_version(), health.plural()), (Some("watch.example.com/v1"), Some("mice")));
+    assert_eq!(health.api_version(), Some("watch.example.com/v1"));
+    assert_eq!(health.resource.unwrap().plural, "mice");
     create_mouse(&cluster, "a").await;
     changes_until("+a=0", subscription).await;
 

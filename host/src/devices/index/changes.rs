@@ -51,8 +51,7 @@ impl Event {
 
 /// The result of one call that changes an [`Index`](super::Index).
 #[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Changes {
+pub(crate) struct Changes {
     /// In no particular order between slices.
     pub events: Vec<Event>,
     /// At most one for each rule.
@@ -81,7 +80,7 @@ impl Changes {
     }
 }
 
-/// A reason why a rule may not taint what its author meant it to.
+/// A reason why a rule may not taint what its author meant it to. Public only for the benchmarks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Warning {

@@ -13,7 +13,8 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
-pub use self::changes::{Changes, Event, Problem, Warning};
+pub(crate) use self::changes::Changes;
+pub use self::changes::{Event, Problem, Warning};
 use self::matcher::{Classes, CompiledClass, CompiledRule, Failures, Selectors};
 use self::rules::Rules;
 use self::slices::Slices;
@@ -24,7 +25,7 @@ use super::{Class, Name, PatchedSlice, Rule, Slice};
 ///
 /// Objects may come in any order: the result depends only on which are present. A slice is checked
 /// against the rules whose name fields select it, and a rule against the slices of its pool or driver.
-pub struct Index {
+pub(crate) struct Index {
     slices: Slices,
     rules: Rules,
     classes: Classes,

@@ -60,7 +60,7 @@ impl Options {
         Self { node: Some(node.into()), ..self }
     }
 
-    /// Records each [`Warning`] as a rate-limited Event on its rule. `instance` names this process, as a pod's name does.
+    /// Records what is wrong with a rule as a rate-limited Event on it. `instance` names this process, as a pod's name does.
     pub fn record_events(self, instance: impl Into<String>) -> Self {
         Self { reporting_instance: Some(instance.into()), ..self }
     }
