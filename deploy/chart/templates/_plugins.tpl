@@ -33,18 +33,30 @@ What follows from the enabled plugins' sidecars. A template can only return text
 {{- toJson $writes }}
 {{- end }}
 
-{{/* The hostPath type of each host path that plugins read. Sysfs is mounted whole, because it is made of links. */}}
+{{/*
+The hostPath type of each host path that plugins read. A grant gives its folder, since the mount of a single file
+misses its replacement. Nothing can be created in /sys or /proc, and a missing path stops the pod: so sysfs, which is
+also made of links, is mounted whole, and so is /proc/driver.
+*/}}
 {{- define "lazaret.hostPaths" -}}
+{{- $wanted := .Values.node.hostPaths | default list }}
 {{- $paths := dict }}
 {{- range include "lazaret.sidecars" . | fromJson }}
   {{- range dig "grants" "files" list . }}
-    {{- $path := ternary "/sys" (regexReplaceAll "/[^/]*[*?[{].*$" . "") (hasPrefix "/sys/" .) }}
-    {{- $isKernels := regexMatch "^/(sys|proc)(/|$)" $path }}
-    {{- $_ := set $paths $path (ternary "" "DirectoryOrCreate" (or $isKernels (eq $path .))) }}
+    {{- $path := regexReplaceAll "/[^/]*[*?[{].*$" . "" }}
+    {{- if or (ne $path .) (hasPrefix "/proc/" .) }}
+      {{- $wanted = append $wanted $path }}
+    {{- else if ne (dir .) "/" }}
+      {{- $wanted = append $wanted (dir .) }}
+    {{- else }}
+      {{- /* Its folder would be the whole host. */}}
+      {{- $_ := set $paths . "" }}
+    {{- end }}
   {{- end }}
 {{- end }}
-{{- range .Values.node.hostPaths }}
-  {{- $_ := set $paths . (ternary "" "DirectoryOrCreate" (regexMatch "^/(sys|proc)(/|$)" .)) }}
+{{- range $wanted }}
+  {{- $path := regexReplaceAll "^(/sys|/proc/driver)/.*$" . "${1}" }}
+  {{- $_ := set $paths $path (ternary "" "DirectoryOrCreate" (regexMatch "^/(sys|proc)(/|$)" $path)) }}
 {{- end }}
 {{- /* What lies beneath another mount needs none of its own, and could not get one in a read-only folder. */}}
 {{- range $outer := keys $paths }}

@@ -88,6 +88,32 @@ async fn only_what_the_enabled_plugins_read_is_mounted_and_only_the_state_is_wri
 }
 
 #[tokio::test]
+async fn a_mount_is_a_folder_that_every_node_has_or_can_create() {
+    let files =
+        ["/run/gpu/state.json", "/opt/a/*/b", "/top", "/proc/meminfo", "/proc/driver/nvidia/gpus/*/information"];
+    let rendered = Rendered::with(&json!({
+        "plugins": {"sidecars": {"system": {"grants": {"files": files}}}},
+        "node": {"hostPaths": ["/proc/driver/other", "/sys/class/infiniband"]},
+    }))
+    .await;
+    let mounts = items(&rendered.pod("node")["volumes"]).iter().map(|volume| &volume["hostPath"]);
+    let mounts: Vec<_> =
+        mounts.filter_map(|mount| mount["path"].as_str().zip(mount["type"].as_str())).skip(1).collect();
+    let (created, found) = (|path| (path, "DirectoryOrCreate"), |path| (path, ""));
+    assert_eq!(
+        mounts,
+        [
+            created("/opt/a"),
+            found("/proc/driver"),
+            found("/proc/meminfo"),
+            created("/run/gpu"),
+            found("/sys"),
+            found("/top")
+        ]
+    );
+}
+
+#[tokio::test]
 async fn with_no_reporter_a_node_may_write_only_its_inspection() {
     let rendered = Rendered::with(&json!({"plugins": {"reporting": {"node-reporter": false}}})).await;
     let rules = items(&rendered.get("ClusterRole", "lazaret-node")["rules"]).iter();
