@@ -13,6 +13,8 @@ pub(crate) enum Fault {
     Missing,
     /// The plugin returned an error of its own.
     Declined,
+    /// A read outside its grant left the plugin with nothing to say.
+    Denied,
     Trap,
     Timeout,
     Memory,
@@ -22,13 +24,22 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub(super) const ALL: [Self; 7] =
-        [Self::Missing, Self::Declined, Self::Trap, Self::Timeout, Self::Memory, Self::BadResult, Self::LogFlood];
+    pub(super) const ALL: [Self; 8] = [
+        Self::Missing,
+        Self::Declined,
+        Self::Denied,
+        Self::Trap,
+        Self::Timeout,
+        Self::Memory,
+        Self::BadResult,
+        Self::LogFlood,
+    ];
 
     pub(super) fn label(self) -> &'static str {
         match self {
             Self::Missing => "missing",
             Self::Declined => "declined",
+            Self::Denied => "denied",
             Self::Trap => "trap",
             Self::Timeout => "timeout",
             Self::Memory => "memory",

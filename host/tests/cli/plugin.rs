@@ -94,6 +94,8 @@ fn run_judges_fixtures_and_keeps_state_between_runs() {
     );
     assert!(run(&[]).stdout.contains("judged 2 times"));
     assert!(run(&["--config", "file: /bad"]).stdout.contains("no --host-root"));
+    run(&["--config", "file: /listed.yaml", "--host-root", &root])
+        .assert_fails(1, &["/listed.yaml: not in grants.files"]);
     run(&["--config", "nmes: []"]).assert_fails(2, &["listed refuses --config", "nmes"]);
     run(&["--node", "elsewhere"]).assert_fails(2, &["no devices on the node elsewhere"]);
 }

@@ -49,6 +49,8 @@ pub(super) struct Call {
     pub state: Draft,
     pub files: FileAccess,
     pub sees_rule_taints: bool,
+    /// The first read that the grant refused.
+    pub denial: Option<String>,
 }
 
 impl Context {
@@ -74,7 +76,7 @@ impl Context {
     }
 
     fn with_files<T>(
-        &self,
+        &mut self,
         path: &str,
         operation: impl FnOnce(&Files) -> Result<T, FileError>,
     ) -> Result<Result<T, files::Error>> {
@@ -94,13 +96,20 @@ impl Context {
             return Err(wasmtime::Trap::Interrupt.into());
         }
         Ok(result.map_err(|error| {
+            let message = format!("{}: {error}", truncate(path, 256));
+            if matches!(error, FileError::Denied(_))
+                && self.call.files == FileAccess::Granted
+                && self.host_root.is_some()
+            {
+                self.call.denial.get_or_insert_with(|| message.clone());
+            }
             let kind = match &error {
                 FileError::Denied(_) => files::ErrorKind::Denied,
                 FileError::TooLarge => files::ErrorKind::TooLarge,
                 FileError::Io(error) if error.kind() == ErrorKind::NotFound => files::ErrorKind::NotFound,
                 FileError::Io(_) | FileError::Blocked => files::ErrorKind::Other,
             };
-            files::Error { kind, message: format!("{}: {error}", truncate(path, 256)) }
+            files::Error { kind, message }
         }))
     }
 

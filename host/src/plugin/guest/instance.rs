@@ -17,6 +17,7 @@ use super::devices::MAX_HANDLES;
 use super::exports::Exports;
 use super::imports::{Call, Context};
 use super::{Code, Log, Reply, Request};
+use crate::api::Verdict;
 use crate::plugin::facts::Feeds;
 use crate::plugin::files::PendingReads;
 use crate::plugin::sidecar::{Limits, Sidecar};
@@ -60,7 +61,7 @@ impl Sandbox {
                 matches!(*request, Request::Collect | Request::Convert(_) | Request::Render { .. }),
             ),
         };
-        let call = Call { deadline, state, files, sees_rule_taints };
+        let call = Call { deadline, state, files, sees_rule_taints, denial: None };
         let mut running = match instance.take() {
             Some(mut idle) => {
                 idle.store.data_mut().call = call;
@@ -129,7 +130,15 @@ impl Instance {
         context.handles.end_call();
         let last_words = context.output.end_call();
         let result = result.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
-        result.map_err(|error| explain(&error, last_words, &context.sidecar.limits))
+        let result = result.map_err(|error| explain(&error, last_words, &context.sidecar.limits));
+        // A plugin may do without a file. If it cannot, the grant is at fault, and `plugin list` must say so.
+        match (context.call.denial.take(), result) {
+            (Some(denial), Ok(Reply::Judgements(all))) if all.iter().all(|it| it.verdict == Verdict::Unknown) => {
+                Err(CallError::new(Fault::Denied, denial))
+            }
+            (Some(_), Err(error)) if error.fault == Fault::Declined => Err(CallError::new(Fault::Denied, error)),
+            (_, result) => result,
+        }
     }
 
     async fn call(&mut self, code: &Code, request: &Request) -> wasmtime::Result<Reply> {

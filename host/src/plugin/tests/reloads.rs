@@ -100,10 +100,13 @@ async fn a_bad_sidecar_keeps_the_last_good_version_but_no_revoked_grant() {
     let readable = async || {
         let mut readable = String::new();
         for file in ["a", "b", "c", "d"] {
-            if judge(&plugin, "p", json!({"file": format!("/{file}")})).await.unwrap().verdict == Verdict::Match {
-                readable += file;
+            match judge(&plugin, "p", json!({"file": format!("/{file}")})).await {
+                Ok(judged) if judged.verdict == Verdict::Match => readable += file,
+                other => assert_eq!(other.unwrap_err().fault, Fault::Denied),
             }
         }
+        // A call that works ends the failure.
+        judge(&plugin, "p", json!({})).await.unwrap();
         readable
     };
     let wrong_pin = format!("{{sha256: {}, grants: {{files: [/a, /d]}}}}", "a".repeat(64));
