@@ -74,6 +74,11 @@ pub fn plugin_selector(plugin: &str, config: Value) -> Value {
     json!({"plugin": {"name": plugin, "config": config}})
 }
 
+/// The window is short, because counters are unknown until the machine has been up for one.
+pub fn pcie_errors(correctable: usize) -> Value {
+    plugin_selector("pcie-errors", json!({"correctable": correctable, "window": "5m"}))
+}
+
 /// An agent that has not started, with [`PLUGINS`] on a healthy machine.
 pub fn node_agent(kubeconfig: &Path, name: &str) -> Agent {
     let agent = Agent::new(kubeconfig, &["--role", "node", "--node", name]);

@@ -92,6 +92,7 @@ async fn a_misbehaving_plugin_makes_only_its_own_verdicts_unknown_and_recovers()
     eventually("the steady plugin answers", async || (calls(&agent, steady).await > before.0 + 10.0).then_some(()))
         .await;
     assert!(calls(&agent, trapping).await < before.1 + 8.0);
+    assert!(calls(&agent, &["\"link\"", "\"denied\""]).await > 0.0);
     eventually("the blocked plugin is retried", async || {
         (calls(&agent, &["\"blocked\"", "\"declined\""]).await > 1.0).then_some(())
     })

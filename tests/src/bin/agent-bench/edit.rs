@@ -20,8 +20,7 @@ pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
     flags.finish()?;
     let cluster = cluster().await;
     let cel = |test: &str| json!({"cel": {"expression": format!("device.attributes['{DRIVER}'].{test}")}});
-    let errors = |limit: usize| fleet::plugin_selector("pcie-errors", json!({"correctable": limit}));
-    cluster.apply(&fleet::policy("errors", errors(1000))).await;
+    cluster.apply(&fleet::policy("errors", fleet::pcie_errors(1000))).await;
     let mut agents = vec![Agent::run(&cluster.kubeconfig(), CONTROLLER).await];
 
     for size in sizes {
@@ -33,7 +32,7 @@ pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
         heading(&format!("One policy edit, with {size} node agents"));
         for (what, policy, selector, tainted) in [
             ("CEL, and no verdict changes", "model", cel("architecture == 'Pascal'"), 0),
-            ("A plugin's config, and no verdict changes", "errors", errors(1000 + size), 0),
+            ("A plugin's config, and no verdict changes", "errors", fleet::pcie_errors(1000 + size), 0),
             ("CEL, and a tenth of the nodes get a taint", "model", objects::is_faulty(), size.div_ceil(FAULTY_ONE_IN)),
         ] {
             edit(&cluster, policy, selector).await;

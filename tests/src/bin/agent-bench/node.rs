@@ -24,9 +24,8 @@ pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
     cluster.apply(&fleet::node(NODE)).await;
     cluster.apply(&fleet::slice(NODE, true)).await;
     cluster.apply(&fleet::policy("faulty", objects::is_faulty())).await;
-    for plugin in ["pcie-link", "pcie-errors"] {
-        cluster.apply(&fleet::policy(plugin, fleet::plugin_selector(plugin, json!({})))).await;
-    }
+    cluster.apply(&fleet::policy("pcie-link", fleet::plugin_selector("pcie-link", json!({})))).await;
+    cluster.apply(&fleet::policy("pcie-errors", fleet::pcie_errors(1000))).await;
     let leader = Agent::run(&cluster.kubeconfig(), CONTROLLER).await;
     let mut agent = fleet::node_agent(&cluster.kubeconfig(), NODE);
     agent.start();
@@ -67,9 +66,10 @@ async fn rest(agent: &mut Agent, period: Duration) -> anyhow::Result<()> {
     let later = counts(agent).await;
     let [writes, requests, calls] = [0, 1, 2].map(|index| later[index] - earlier[index]);
 
-    show("Resident memory", against(format_bytes(after.resident), "40 MiB", after.resident <= 40.0 * MIB));
-    show("  not backed by a file", format_bytes(after.anonymous));
-    show("  at its peak, the first start included", format_bytes(after.peak));
+    // The peak is what counts, because a kernel may page out code that is idle.
+    show("Peak resident memory", against(format_bytes(after.peak), "40 MiB", after.peak <= 40.0 * MIB));
+    show("  resident at rest", format_bytes(after.resident));
+    show("  of that, not backed by a file", format_bytes(after.anonymous));
     show("CPU at rest", against(format!("{millicores:.2} millicores"), "2", millicores <= 2.0));
     show(&format!("Writes in {period:?}"), against(writes.to_string(), "0", writes == 0.0));
     show("  requests of any kind, and plugin calls", format!("{requests}, {calls}"));

@@ -145,7 +145,7 @@ async fn each<T>(numbers: Range<usize>, work: impl AsyncFn(usize) -> T) -> Vec<T
 }
 
 fn errors(thousands: usize) -> Value {
-    fleet::plugin_selector("pcie-errors", json!({"correctable": 1000 * thousands}))
+    fleet::pcie_errors(1000 * thousands)
 }
 
 /// Waits until the real agent finds every device clear, in a NodeInspection other than `old`.
