@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 use super::fleet::{Pool, PoolId};
 use crate::devices::{Device, Slice, Value};
@@ -34,9 +35,12 @@ impl Identities {
 
     /// The pools that may hold a device of this driver with this `ATTRIBUTE=VALUE`.
     pub fn pools(&self, driver: &str, identity: &str) -> impl Iterator<Item = &PoolId> + use<'_> {
+        static LOWEST: LazyLock<PoolId> = LazyLock::new(|| PoolId { driver: "".into(), pool: "".into() });
         let wanted = hash(driver, identity);
-        let first = (wanted, PoolId { driver: "".into(), pool: "".into() });
-        self.entries.range(first..).take_while(move |(hash, _)| *hash == wanted).map(|(_, pool)| pool)
+        self.entries
+            .range((wanted, LOWEST.clone())..)
+            .take_while(move |(hash, _)| *hash == wanted)
+            .map(|(_, pool)| pool)
     }
 }
 

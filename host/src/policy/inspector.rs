@@ -263,6 +263,8 @@ impl Judge {
         let answers = answers.await;
         for (index, reading) in open.into_iter().enumerate() {
             *reading = reading.clone().and(|| match answers.as_ref().map(|answers| answers.get(index)) {
+                // Most devices are clear, and their reasons are not published.
+                Ok(Some(answer)) if answer.verdict == Verdict::Clear => Reading::new(Verdict::Clear, ""),
                 Ok(Some(answer)) => {
                     Reading::new(answer.verdict, one_line(&format!("{}: {}", wanted.name, answer.reason)))
                 }

@@ -2,6 +2,7 @@
 
 mod feeds;
 mod metrics;
+mod pace;
 mod statuses;
 mod writer;
 
@@ -11,6 +12,7 @@ use tokio::task::JoinSet;
 
 use self::feeds::Feeds;
 use self::metrics::Gauges;
+use self::pace::Pace;
 use self::statuses::Statuses;
 pub(crate) use self::writer::delete_rule;
 use super::inspector::{Inspector, Subject, state_keys};
@@ -77,9 +79,17 @@ impl Controller<'_> {
             () = term.ended() => return,
         }
         let mut scheduler = scheduler.subscribe();
+        let mut pace = Pace::new(Instant::now());
         loop {
-            let status = scheduler.borrow_and_update().clone();
+            let (status, start) = (scheduler.borrow_and_update().clone(), Instant::now());
             let next = self.step(&status).await;
+            if self.writes.is_empty() {
+                let pause = pace.pause_after(start, Instant::now());
+                // Even a sleep of zero would wait for the timer's next tick.
+                if !pause.is_zero() {
+                    tokio::time::sleep(pause).await;
+                }
+            }
             tokio::select! {
                 biased;
                 () = term.ended() => break,
@@ -103,10 +113,8 @@ impl Controller<'_> {
         while let Some(Ok((action, outcome))) = self.writes.try_join_next() {
             self.finish(&action, outcome);
         }
-        let version = self.server_version().await;
-        self.feeds.drain(&mut self.engine);
+        let version = self.catch_up().await;
         let now = Instant::now();
-        let version = self.feeds.check().and(version);
         self.waiting.set(version.as_ref().err().cloned());
         let Ok(version) = version else {
             self.engine.lose_sight(now);
@@ -143,13 +151,17 @@ impl Controller<'_> {
         [decision.next, status_due].into_iter().flatten().fold(now + VERSION_LIFE, Instant::min)
     }
 
-    async fn server_version(&mut self) -> Result<String, String> {
+    /// Applies every event that is ready. Returns the server's version, or what is still awaited.
+    async fn catch_up(&mut self) -> Result<String, String> {
+        self.feeds.drain(&mut self.engine);
         self.feeds.check()?;
         if let Some((version, _)) = self.version.as_ref().filter(|(_, read)| read.elapsed() < VERSION_LIFE) {
             return Ok(version.clone());
         }
         let answer = tokio::time::timeout(VERSION_DEADLINE, self.context.watches.client().apiserver_version()).await;
         let info = answer.ok().and_then(Result::ok).ok_or("the API server's version")?;
+        self.feeds.drain(&mut self.engine);
+        self.feeds.check()?;
         Ok(self.version.insert((info.git_version, Instant::now())).0.clone())
     }
 

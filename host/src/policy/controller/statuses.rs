@@ -22,6 +22,9 @@ use crate::scheduler;
 /// Every node watches policies, so the pause between two writes grows with the fleet.
 const PAUSE_PER_NODE: Duration = Duration::from_millis(2);
 const MIN_PAUSE: Duration = Duration::from_millis(500);
+/// A changed slice is unknown until its node has answered, and a match is untainted until its rule exists.
+/// Neither is worth a write, which would also compete with those that end it.
+const SETTLE: Duration = Duration::from_millis(200);
 const DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(5);
 
@@ -31,6 +34,8 @@ pub(super) struct Statuses {
     term: Term,
     /// By policy UID.
     sent: HashMap<String, Sent>,
+    /// By policy UID: since when the stored status has been wrong.
+    outdated: HashMap<String, Instant>,
     /// Each gives the policy's UID, and whether the write succeeded.
     writes: JoinSet<(String, bool)>,
 }
@@ -45,7 +50,14 @@ struct Sent {
 impl Statuses {
     pub fn new(context: &Context, term: Term) -> Self {
         let api = Api::all(context.watches.client());
-        Self { api, recorder: context.recorder.clone(), term, sent: HashMap::new(), writes: JoinSet::new() }
+        Self {
+            api,
+            recorder: context.recorder.clone(),
+            term,
+            sent: HashMap::new(),
+            outdated: HashMap::new(),
+            writes: JoinSet::new(),
+        }
     }
 
     /// Starts the writes that are due. Returns when the next one will be.
@@ -60,27 +72,26 @@ impl Statuses {
         self.sent.retain(|uid, _| engine.policies().any(|policy| policy.uid == *uid));
         let nodes = u32::try_from(engine.fleet().nodes.len()).unwrap_or(u32::MAX);
         let pause = MIN_PAUSE.max(PAUSE_PER_NODE * nodes);
-        let mut due = Vec::new();
+        let (mut due, outdated) = (Vec::new(), std::mem::take(&mut self.outdated));
         for policy in engine.policies() {
             let Some(tally) = decision.tallies.get(&policy.name) else { continue };
             let (stored, sent) = (feeds.stored_status(policy), self.sent.get(&policy.uid));
             let earlier = sent.map(|sent| &sent.status).or(stored.as_ref());
             let wanted = status(policy, tally, scheduler, earlier, jiff::Timestamp::now());
-            match sent {
-                Some(sent) if sent.is_in_flight => {}
-                _ if stored.as_ref() == Some(&wanted) => {}
-                Some(sent) if now < sent.quiet_until && sent.status.observed_generation == policy.generation => {
-                    due.push(sent.quiet_until);
-                }
-                _ => {
-                    self.announce(policy, earlier, &wanted);
-                    self.write(policy, &wanted);
-                    self.sent.insert(
-                        policy.uid.clone(),
-                        Sent { status: wanted, quiet_until: now + pause, is_in_flight: true },
-                    );
-                }
+            if sent.is_some_and(|sent| sent.is_in_flight) || stored.as_ref() == Some(&wanted) {
+                continue;
             }
+            let since = outdated.get(&policy.uid).copied().unwrap_or(now);
+            let throttled = sent.filter(|sent| sent.status.observed_generation == policy.generation);
+            let at = throttled.map_or(since, |sent| sent.quiet_until).max(since + SETTLE);
+            if now < at {
+                self.outdated.insert(policy.uid.clone(), since);
+                due.push(at);
+                continue;
+            }
+            self.announce(policy, earlier, &wanted);
+            self.write(policy, &wanted);
+            self.sent.insert(policy.uid.clone(), Sent { status: wanted, quiet_until: now + pause, is_in_flight: true });
         }
         due.into_iter().min()
     }

@@ -67,21 +67,34 @@ impl<'a> Case<'a> {
             doubt: doubt.map(|doubt| format!("{}: {}", doubt.device, doubt.reason)),
             ..Tally::default()
         };
+        let mut wishes = self.wishes(decision);
+        tally.matched = wishes.iter().map(|wish| wish.count).sum();
+        wishes.retain(|wish| self.placement(wish).is_some_and(|placement| !self.has_firm(&placement)));
+        let is_idle = wishes.is_empty() && moves.is_empty();
+        let candidates = if is_idle { Vec::new() } else { self.fit(&wishes, moves, &mut tally) };
+        *decision.tally(&self.policy.name) = tally;
+        candidates
+    }
+
+    fn placement(&self, wish: &Wish<'_>) -> Option<Placement> {
+        let device = (self.policy.spec.granularity == Granularity::Device).then_some(&wish.first.device);
+        let target = Target::new(wish.pool, device)?;
+        Some(Placement { target, identity: wish.first.identity.clone(), taint: self.policy.taint.clone() })
+    }
+
+    fn fit(&self, wishes: &[Wish<'a>], moves: &mut Moves<'a>, tally: &mut Tally) -> Vec<Candidate<'a>> {
         let mut taken = self.slots(|_| true);
         let mut candidates = self.admit_moves(moves, &mut taken, tally.budget);
         // The slot of a rule that is moving goes with its hardware, and is not there for the next under that name.
         let staying = self.slots(|entry| is_staying(entry, moves));
         let move_count = candidates.len();
 
-        for Wish { pool, first, count } in self.wishes(decision) {
-            tally.matched += count;
-            let device = (self.policy.spec.granularity == Granularity::Device).then_some(&first.device);
-            let Some(target) = Target::new(pool, device) else { continue };
-            let placement = Placement { target, identity: first.identity.clone(), taint: self.policy.taint.clone() };
-            let is_moving_in = candidates[..move_count].iter().any(|moved| moved.placement.target == placement.target);
-            if is_moving_in || self.has_firm(&placement) {
+        for wish @ &Wish { pool, first, count } in wishes {
+            let Some(placement) = self.placement(wish) else { continue };
+            if candidates[..move_count].iter().any(|moved| moved.placement.target == placement.target) {
                 continue;
             }
+            let device = placement.target.device();
             let size = self.size(&placement.target, 0);
             let is_covered = staying.cost(pool, device, size) == 0;
             if !is_covered && taken.total() + taken.cost(pool, device, size) > tally.budget {
@@ -91,22 +104,21 @@ impl<'a> Case<'a> {
             }
             taken.take(&placement.target, size);
             let is_replacement = self.rules_within(&placement.target).any(|(entry, _)| entry.is_firm());
-            candidates.push(Candidate {
-                placement,
-                origin: Origin::Match { since: first.since, count, is_replacement },
-                node: match device {
-                    Some(_) => first.node.clone(),
-                    None => self.fleet.pool(pool).and_then(|pool| pool.node()).map(Name::from),
-                },
-                reason: &first.reason,
-            });
+            let node = match device {
+                Some(_) => first.node.clone(),
+                None => self.fleet.pool(pool).and_then(|pool| pool.node()).map(Name::from),
+            };
+            let origin = Origin::Match { since: first.since, count, is_replacement };
+            candidates.push(Candidate { placement, origin, node, reason: &first.reason });
         }
-        *decision.tally(&self.policy.name) = tally;
         candidates
     }
 
     /// A move brings its slot along, unless other hardware has taken that over. Then it needs room, or is dropped.
     fn admit_moves(&self, moves: &mut Moves<'a>, taken: &mut Slots, budget: usize) -> Vec<Candidate<'a>> {
+        if moves.is_empty() {
+            return Vec::new();
+        }
         let taken_over = self.slots(|entry| is_staying(entry, moves) && entry.claim.notes.moved_from.is_none());
         let mut candidates: Vec<Candidate<'a>> = Vec::new();
         moves.retain(|_, moved| {

@@ -154,6 +154,13 @@ impl<'a> Case<'a> {
         self.rules_on(&wanted.target).any(|(entry, placement)| entry.is_firm() && placement == wanted)
     }
 
+    /// Whether the hardware that a device's rule was written for still has that name, and still matches.
+    /// That holds for most rules, and the survey already knows it.
+    fn still_matches(&self, placement: &Placement) -> bool {
+        let mut matches = self.survey.matches.get(placement.target.pool()).into_iter().flatten();
+        matches.any(|found| Some(&found.device) == placement.target.device() && found.identity == placement.identity)
+    }
+
     /// An inspector's verdicts come settled.
     fn delay(&self, delay: Duration) -> Duration {
         if self.policy.names_plugin() { Duration::ZERO } else { delay }

@@ -64,6 +64,7 @@ impl<'a> Case<'a> {
         let (Some(identity), Some(name)) = (&placement.identity, placement.target.device()) else { return false };
         let is_followed = identity.split_once('=').map(|(attribute, _)| attribute) == self.policy.identity();
         is_followed
+            && !self.still_matches(placement)
             && self.fleet.pool(placement.target.pool()).is_none_or(|pool| {
                 let holder = pool.device(name).and_then(|(slice, device)| identity_of(self.policy, slice, device));
                 pool.is_complete() && holder.as_ref() != Some(identity)

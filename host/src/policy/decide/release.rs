@@ -56,6 +56,10 @@ impl Case<'_> {
         if self.policy.spec.mode == Mode::DryRun {
             return Some(Ground::at_once("the policy is a dry run"));
         }
+        let by_device = self.policy.spec.granularity == Granularity::Device;
+        if by_device && placement.taint == self.policy.taint && self.still_matches(placement) {
+            return None;
+        }
         if let Some(why) =
             self.policy.excludes(&target.pool().driver, &target.pool().pool, target.device().map(|it| it.as_str()))
         {
