@@ -31,7 +31,7 @@ demo: build ## Quarantine a GPU on a real local control plane. KEEP=1 leaves it 
 test: tools plugins test-guests ## Run every test, cluster tests included. FILTER=name picks some
 	$(CARGO) test $(PACKAGES) -- $(FILTER)
 
-lint: lint-host lint-guests ## Check format and lints in every language
+lint: lint-host lint-guests ## Check format and lints of the Rust, the scripts and the chart
 
 lint-host: tools
 	$(CARGO) fmt --all --check
