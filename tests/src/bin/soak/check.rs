@@ -80,7 +80,9 @@ async fn found(world: &World) -> Vec<String> {
         for device in items(&link.unwrap_or_default()["slices"][0]["devices"]) {
             facts.push(format!("{name} link {} {}", text(&device["name"]), text(&device["verdict"])));
         }
-        facts.extend(items(&spec["warnings"]).iter().map(|warning| format!("{name} warns {warning}")));
+        // The churn does keep deleting a reported label, and the warning about that lasts for some minutes.
+        let warnings = items(&spec["warnings"]).into_iter().filter(|warning| !text(warning).contains("keeps undoing"));
+        facts.extend(warnings.map(|warning| format!("{name} warns {warning}")));
     }
     facts
 }
