@@ -1,7 +1,7 @@
 //! Scope, modes and identity, as an operator uses them.
 
 use lazaret_tests::objects::{self, INSPECTIONS, NODES, POLICIES, RULES, SLICES, gpu};
-use lazaret_tests::{Agent, Cluster, Proxy, eventually};
+use lazaret_tests::{Agent, Cluster, Fault, Proxy, eventually};
 use serde_json::json;
 
 use super::support::*;
@@ -107,4 +107,24 @@ async fn the_leader_judges_nodeless_pools_with_plugins_that_get_no_files() {
     .await;
     expect_status(&cluster, "pcie", json!({"tainted": 0, "unknown": 2})).await;
     assert_eq!(targets(&cluster).await, ["fabric/gpu-1"]);
+}
+
+#[tokio::test]
+async fn an_inspection_that_has_gone_unseen_is_created_again() {
+    let cluster = Cluster::with_crds().await;
+    add_node(&cluster, "a", &[false, false]).await;
+    cluster.apply(&pcie_policy(json!({}))).await;
+    let proxy = Proxy::start(&cluster).await;
+    let agent = Agent::run(&proxy.kubeconfig(), &["--node", "a"]).await;
+    let sysfs = add_cards(&agent, 2);
+    agent.install("pcie-link", "interval: 100ms");
+    expect_status(&cluster, "pcie", json!({"inScope": 2, "unknown": 0})).await;
+
+    // Only an apply, which is forced, can create it.
+    proxy.inject(|seen| match seen.is_write() && seen.is_for("nodeinspections") && !seen.query.contains("force") {
+        true => Fault::Refuse(404),
+        false => Fault::None,
+    });
+    set_width(&sysfs, 0, 8);
+    expect_rules(&cluster, &["a/gpu-0"]).await;
 }

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-/// How long hardware that moves may show under both its names, while the two slices are updated in turn.
-const OVERLAP: Duration = Duration::from_secs(60);
+/// How long hardware that moves may show under both its names, or neither, while two slices are updated in turn.
+pub(super) const OVERLAP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Memory {
     /// Why a rule may go, and since when.
     grounds: Rounds<(&'static str, Instant)>,
-    /// Since when another pool has had a rule's identity too.
-    twins: Rounds<Instant>,
+    /// Since when another pool has had a rule's identity too, and whether that has lasted.
+    twins: Rounds<(Instant, bool)>,
 }
 
 /// Forgets what a round does not mention.
@@ -42,9 +42,11 @@ impl Memory {
 
     /// Whether the rule's identity has ever been in two pools for too long to be one device on the move.
     pub(super) fn has_had_twin(&mut self, rule: &str, has_twin: bool, now: Instant) -> bool {
-        let since = self.twins.previous.get(rule).copied().or(has_twin.then_some(now));
-        let has_lasted = since.is_some_and(|since| now >= since + OVERLAP);
-        self.twins.current.extend(since.filter(|_| has_twin || has_lasted).map(|since| (rule.to_owned(), since)));
+        let (since, had_lasted) = self.twins.previous.get(rule).copied().unwrap_or((now, false));
+        let has_lasted = had_lasted || now >= since + OVERLAP;
+        if has_twin || has_lasted {
+            self.twins.current.insert(rule.to_owned(), (since, has_lasted));
+        }
         has_lasted
     }
 
@@ -53,8 +55,9 @@ impl Memory {
         self.twins.end();
     }
 
-    /// Takes `gap` out of the time for which each ground has held.
+    /// Takes `gap` out of the time for which each ground has held, and each twin has been there.
     pub fn skip(&mut self, gap: Duration) {
         self.grounds.previous.values_mut().for_each(|(_, since)| *since += gap);
+        self.twins.previous.values_mut().for_each(|(since, _)| *since += gap);
     }
 }

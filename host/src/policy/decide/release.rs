@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::memory::OVERLAP;
 use super::moves::Moves;
 use super::{Case, Decision, Memory};
 use crate::api::{Granularity, Mode, Verdict};
@@ -90,8 +91,10 @@ impl Case<'_> {
                 (Scope::Excluded, _) => Ground::at_once("it is out of scope"),
                 _ if self.is_superseded(placement, device) => Ground::at_once("another rule has replaced it"),
                 (Scope::Unselected, _) => self.unselected(),
-                _ if reads_clear && self.is_other_hardware(placement, slice, device) => {
-                    Ground::at_once("other hardware has its name, and is clear")
+                (_, verdict) if reads_clear && self.is_other_hardware(placement, slice, device) => {
+                    let rest = self.policy.clear_after;
+                    let rest = if verdict == Verdict::Clear { self.delay(rest) } else { rest };
+                    Ground { delay: rest.min(OVERLAP), why: "other hardware has its name, and is clear" }
                 }
                 (_, Verdict::Clear) => Ground { delay: self.delay(self.policy.clear_after), why: "it is clear" },
                 (_, Verdict::Unknown) => self.node_ground(device.node_name())?,
@@ -101,7 +104,7 @@ impl Case<'_> {
         })
     }
 
-    /// Such a device did nothing to earn the taint, so it does not wait for `clearAfter`.
+    /// Such a device did nothing to earn the taint, so it waits only for the rule's own hardware to turn up.
     fn is_other_hardware(&self, placement: &Placement, slice: &Slice, device: &Device) -> bool {
         self.has_left(placement) && identity_of(self.policy, slice, device).is_some()
     }

@@ -155,7 +155,11 @@ impl Publisher {
                 self.backoff.reset();
                 return None;
             }
-            Ok(Err(error)) => error.to_string(),
+            Ok(Err(error)) => {
+                // An object that was created and deleted at once may never reach the watch.
+                self.stored.take_if(|_| matches!(&error, kube::Error::Api(status) if status.code == 404));
+                error.to_string()
+            }
             Err(elapsed) => elapsed.to_string(),
         };
         tracing::warn!("cannot write the NodeInspection: {}", one_line(&error));

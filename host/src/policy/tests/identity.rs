@@ -120,5 +120,19 @@ fn clear_hardware_does_not_wait_out_the_clear_after_of_the_card_it_replaces() {
     let mut leader = Leader::new(json!({"identity": "uuid", "clearAfter": "48h"}));
     assert_eq!(leader.pool("a", "A!").after(MINUTE).pool("a", "A").after(HOUR).tainted(), ["a/gpu-0"]);
     assert_eq!(leader.pool("a", "B?").tainted(), ["a/gpu-0"]);
-    assert_eq!(leader.pool("a", "B").tainted(), NO_RULES);
+    assert_eq!(leader.pool("a", "B").after(MINUTE).tainted(), NO_RULES);
+}
+
+#[test]
+fn a_taint_waits_a_moment_for_hardware_that_is_between_two_pools() {
+    let mut leader = Leader::new(json!({"identity": "uuid", "clearAfter": "48h"}));
+    leader.pool("a", "A!").pool("b", "B").after(HOUR).pool("a", "B").after(MINUTE / 2);
+    assert_eq!(leader.pool("b", "A?").tainted(), ["b/gpu-0"]);
+}
+
+#[test]
+fn an_outage_does_not_make_a_brief_overlap_a_long_one() {
+    let mut leader = Leader::new(json!({"identity": "uuid"}));
+    leader.pool("a", "A!").after(HOUR).pool("b", "A?").blind_for(HOUR);
+    assert_eq!(leader.unpublish("a").tainted(), ["b/gpu-0"]);
 }

@@ -81,7 +81,7 @@ fn matches_from_before_raise_after_was_lengthened_wait_for_it() {
 #[test]
 fn a_device_that_is_settling_holds_its_own_taint_but_not_that_of_other_hardware() {
     let mut following = spec();
-    following["identity"] = json!("uuid");
+    (following["identity"], following["clearAfter"]) = (json!("uuid"), json!("1h"));
     let digest = policy("p", following.clone()).digest;
     let mut leader = Leader::new(following);
     for (devices, verdict, settling, expected) in [
@@ -94,6 +94,7 @@ fn a_device_that_is_settling_holds_its_own_taint_but_not_that_of_other_hardware(
         judged["spec"]["policies"][0]["selector"] = json!(digest);
         judged["spec"]["policies"][0]["slices"][0]["devices"] =
             json!([{"name": "gpu-0", "verdict": verdict, "settling": settling}]);
-        assert_eq!(publish(leader.pool("a", devices), judged).len(), expected, "{devices} {settling:?}");
+        publish(leader.pool("a", devices), judged);
+        assert_eq!(leader.after(MINUTE).tainted().len(), expected, "{devices} {settling:?}");
     }
 }
