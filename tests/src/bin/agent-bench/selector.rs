@@ -13,14 +13,24 @@ const NODE: &str = "node";
 const MOST_IN_A_SLICE: usize = 128;
 /// An ordinary node, a node of partitions or virtual functions, and the most that one call takes.
 const BATCHES: [usize; 3] = [8, 128, 1024];
+/// With one policy the agent rests between calls. With this many it makes them back to back.
+const MANY_POLICIES: usize = 40;
 
 pub async fn run(mut flags: Flags) -> anyhow::Result<()> {
     let seconds = flags.count("--seconds", 9)?;
     flags.finish()?;
-    heading("A Wasm selector that reads one attribute, for each device");
+    heading("A Wasm selector that reads one attribute, for each device: calls after a rest");
+    measure(1, seconds).await?;
+    heading("The same selector: calls back to back");
+    measure(MANY_POLICIES, seconds).await
+}
+
+async fn measure(policies: usize, seconds: usize) -> anyhow::Result<()> {
     let cluster = cluster().await;
     cluster.apply(&fleet::node(NODE)).await;
-    cluster.apply(&fleet::policy("firmware", bad_firmware())).await;
+    for number in 0..policies {
+        cluster.apply(&fleet::policy(&format!("firmware-{number}"), bad_firmware())).await;
+    }
     let mut agent = Agent::new(&cluster.kubeconfig(), &["--role", "node", "--node", NODE]);
     install_one_attribute(&agent, "interval: 10ms");
     agent.start();
