@@ -116,3 +116,24 @@ async fn a_misbehaving_plugin_makes_only_its_own_verdicts_unknown_and_recovers()
     .await;
     assert_eq!(rule_uids(&cluster).await, rules);
 }
+
+#[tokio::test]
+async fn sigterm_is_clean_while_a_guest_sleeps_or_loops() {
+    let (cluster, mut agent) = one_node("all").await;
+    for (name, act) in [("sleeps", 1), ("loops", 3)] {
+        // The line on stderr shows that the call has begun.
+        let announced = "(call $write (call $stderr) (i32.const 0x140) (i32.const 17) (i32.const 0xc0))
+            (local.set $length (i32.const 32))";
+        let text = wasi_text("1")
+            .replace("(i32.const 0)) ;; DEFAULT", &format!("(i32.const {act}))"))
+            .replace("(local.set $length (i32.const 32))", announced);
+        agent.put(&format!("{name}.yaml"), "{limits: {timeout: 1m}}");
+        agent.put(&format!("{name}.wasm"), wat::parse_str(text).unwrap());
+        cluster.apply(&policy(name, name, json!({}))).await;
+    }
+    agent.start();
+    eventually("both calls have begun", async || (agent.log().matches("KeyError").count() >= 2).then_some(())).await;
+
+    assert!(agent.stop().await.success());
+    assert!(!agent.log().contains("panicked"), "{}", agent.log());
+}

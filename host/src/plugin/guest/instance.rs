@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::{timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 use wasmtime::{Engine, Store, Trap, UpdateDeadline};
 
 use super::devices::MAX_HANDLES;
@@ -42,11 +43,13 @@ pub(in crate::plugin) struct Instance {
     store: Store<Context>,
     /// Unset until the first call has instantiated the guest.
     exports: Option<Exports>,
+    /// Cancelled when nothing waits for the running call any more.
+    abandoned: CancellationToken,
 }
 
 impl Sandbox {
     /// Runs `request` on `instance`, or on a new one, and leaves it there only if it is fit for
-    /// another call. The future must be driven to its end, as nothing else would stop the guest.
+    /// another call. Dropping the future stops the guest.
     pub async fn run(
         &self,
         instance: &mut Option<Instance>,
@@ -70,9 +73,12 @@ impl Sandbox {
             None => Instance::new(self, call),
         };
         let (code, engine) = (self.code.clone(), running.store.engine().clone());
+        let mut stop = StopOnDrop { abandoned: Some(running.abandoned.clone()), engine: &engine };
         let thread = tokio::task::spawn_blocking(move || (running.run(&code, &request), running));
+        let ended = supervise(thread, engine.clone(), deadline).await;
+        stop.abandoned = None;
 
-        let Some((result, mut used)) = supervise(thread, engine, deadline).await else {
+        let Some((result, mut used)) = ended else {
             return Err(match self.reads.blocked_path() {
                 Some(path) => CallError::new(Fault::Timeout, format!("timed out in a blocked read of {path}")),
                 None => timed_out(&self.sidecar.limits),
@@ -84,6 +90,22 @@ impl Sandbox {
             *instance = Some(used);
         }
         Ok((result?, state))
+    }
+}
+
+/// A runtime that shuts down drops its tasks, and then its timers. A guest's thread outlives both, and would panic at
+/// its next look at a timer.
+struct StopOnDrop<'a> {
+    abandoned: Option<CancellationToken>,
+    engine: &'a Engine,
+}
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(abandoned) = &self.abandoned {
+            abandoned.cancel();
+            self.engine.increment_epoch();
+        }
     }
 }
 
@@ -112,24 +134,32 @@ impl Instance {
         store.limiter(|context| &mut context.limiter);
         store.set_hostcall_fuel(sandbox.sidecar.limits.result.0);
         store.set_max_component_handles(MAX_HANDLES);
-        store.epoch_deadline_callback(|store| match Instant::now() < store.data().call.deadline {
-            true => Ok(UpdateDeadline::Continue(1)),
-            false => Ok(UpdateDeadline::Interrupt),
+        let abandoned = CancellationToken::new();
+        let watched = abandoned.clone();
+        store.epoch_deadline_callback(move |store| {
+            let may_go_on = Instant::now() < store.data().call.deadline && !watched.is_cancelled();
+            Ok(if may_go_on { UpdateDeadline::Continue(1) } else { UpdateDeadline::Interrupt })
         });
-        Self { store, exports: None }
+        Self { store, exports: None, abandoned }
     }
 
     /// Blocks.
     fn run(&mut self, code: &Code, request: &Request) -> Result<Reply, CallError> {
         // The time may have run out before this thread got going, so the guest looks at once.
         self.store.set_epoch_deadline(0);
-        let deadline = self.store.data().call.deadline;
+        let (deadline, abandoned) = (self.store.data().call.deadline, self.abandoned.clone());
         // The timer ends a wait in the host, such as a WASI sleep, which no epoch interrupts.
-        let result = Handle::current().block_on(async { timeout_at(deadline.into(), self.call(code, request)).await });
+        let result = Handle::current().block_on(async {
+            tokio::select! {
+                biased;
+                () = abandoned.cancelled() => None,
+                result = timeout_at(deadline.into(), self.call(code, request)) => result.ok(),
+            }
+        });
         let context = self.store.data_mut();
         context.handles.end_call();
         let last_words = context.output.end_call();
-        let result = result.unwrap_or_else(|_| Err(Trap::Interrupt.into()));
+        let result = result.unwrap_or_else(|| Err(Trap::Interrupt.into()));
         let result = result.map_err(|error| explain(&error, last_words, &context.sidecar.limits));
         // A plugin may do without a file. If it cannot, the grant is at fault, and `plugin list` must say so.
         match (context.call.denial.take(), result) {
