@@ -83,8 +83,13 @@ pub fn main() -> ExitCode {
 }
 
 fn block_on(command: Command) -> anyhow::Result<()> {
-    // GPU nodes have hundreds of cores, and a worker for each would only cost memory.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        // GPU nodes have hundreds of cores, and a worker for each would only cost memory.
+        .worker_threads(2)
+        // Idle threads get work in turn, so with a long wait one busy plugin would keep all that a burst had started.
+        .thread_keep_alive(Duration::from_millis(100))
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(command.run());
     // A read that is stuck in a driver must not keep the process alive.
     runtime.shutdown_timeout(Duration::from_millis(500));

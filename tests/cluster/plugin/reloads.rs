@@ -50,6 +50,13 @@ fn footprint(agent: &mut Agent) -> [usize; 3] {
     [fs::read_dir(proc_path(agent, "fd")).unwrap().count(), mappings, resident.unwrap()]
 }
 
+/// Reloading many plugins at once starts many threads. They must end even though a plugin stays busy.
+async fn until_spare_threads_end(agent: &mut Agent) {
+    let threads = proc_path(agent, "task");
+    eventually("at most 20 threads are left", async || (fs::read_dir(&threads).unwrap().count() <= 20).then_some(()))
+        .await;
+}
+
 #[tokio::test]
 async fn a_thousand_reloads_lose_no_call_and_leave_memory_and_descriptors_flat() {
     const PLUGINS: usize = 50;
@@ -70,14 +77,17 @@ async fn a_thousand_reloads_lose_no_call_and_leave_memory_and_descriptors_flat()
             let calls = async || (agent.metric("lazaret_plugin_calls_total", &[]).await > 1.0).then_some(());
             eventually("the plugin is being called", calls).await;
         } else if round == WARM_UP {
+            until_spare_threads_end(&mut agent).await;
             warm = footprint(&mut agent);
         }
     }
+    until_spare_threads_end(&mut agent).await;
 
     // A leak of one descriptor, one mapping or 8 KiB at each reload would show.
     let allowed = [warm[0] + 20, warm[1] + 600, warm[2] + 8000];
-    eventually(&format!("the footprint is within {allowed:?}"), async || {
-        footprint(&mut agent).iter().zip(allowed).all(|(now, allowed)| *now <= allowed).then_some(())
+    eventually_eq(&format!("nothing is beyond {allowed:?}"), [0; 3], async || {
+        let now = footprint(&mut agent);
+        std::array::from_fn(|index| now[index].saturating_sub(allowed[index]))
     })
     .await;
     for outcome in ["missing", "trap", "timeout"] {
