@@ -38,7 +38,7 @@ impl Version {
         &self.sandbox
     }
 
-    /// Calls must not overlap.
+    /// Calls must not overlap, and the future must be driven to its end.
     pub async fn call(&self, state: &State, request: &Arc<Request>) -> Result<Reply, CallError> {
         let mut instance = self.idle.lock().take();
         let result = call(&self.sandbox, &mut instance, state, request).await;

@@ -49,7 +49,7 @@ pub(in crate::plugin) struct Instance {
 
 impl Sandbox {
     /// Runs `request` on `instance`, or on a new one, and leaves it there only if it is fit for
-    /// another call. Dropping the future stops the guest.
+    /// another call. Only a shutdown may drop the future: that interrupts the guest just once, which it can miss.
     pub async fn run(
         &self,
         instance: &mut Option<Instance>,
