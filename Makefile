@@ -16,6 +16,13 @@ PACKAGES := --locked --workspace --exclude lazaret-sdk
 # of dev-dependencies, such as tokio/test-util, and so build many crates again. `--examples` turns them on.
 DEV_BUILD := $(CARGO) build $(PACKAGES) --examples
 
+# Most of a node agent's memory is the pages of its own binary, so a release is linked to need fewer of them.
+# host/layout.ld groups the code by the names that v0 mangling gives it. Packed relocations need glibc 2.36.
+COMMA := ,
+HAS_RELR := $(shell getconf GNU_LIBC_VERSION 2>/dev/null | awk -F. '$$2 >= 36')
+RELEASE_CARGO := env LAZARET_LINK_ARGS="-T,host/layout.ld$(if $(HAS_RELR), -z$(COMMA)pack-relative-relocs)" \
+	$(CARGO) --config 'build.rustflags=["-Csymbol-mangling-version=v0"]'
+
 # Selects one crate's unit tests. Naming the programs' package too keeps the dependencies' features the same.
 ONE_CRATE = --locked -p lazaret-$(CRATE) -p lazaret-test-programs --features tokio/test-util --lib
 
@@ -43,7 +50,7 @@ ifneq ($(SOURCE_RELEASE),)
 endif
 
 build: tools plugins ## Build dist/lazaret and dist/plugins
-	$(CARGO) build $(PACKAGES) --release --bin lazaret
+	$(RELEASE_CARGO) build $(PACKAGES) --release --bin lazaret
 	install -D target/release/lazaret dist/lazaret
 
 demo: tools plugins ## Take a GPU from an Xid to its repair on a real local control plane. KEEP=1 leaves it running

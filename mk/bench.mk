@@ -14,4 +14,4 @@ bench-tracker: bench-program ## Compare the tracker with Kubernetes' own. Needs 
 	target/release/bench tracker --peer target/peer/tracker --chart target/performance.svg $(BENCH_FLAGS)
 
 bench-program: tools
-	$(CARGO) build $(PACKAGES) --release --bin bench
+	$(RELEASE_CARGO) build $(PACKAGES) --release --bin bench

@@ -30,7 +30,7 @@ image: $(if $(CROSS),$(CROSS_PREPARE_STATE) $(CROSS_BINARY)) $(if $(filter dist/
 		$(if $(CROSS),$(CROSS) "$(CROSS_CC)" "$(CROSS_BINARY)" $(CROSS_PREPARE_STATE))
 
 $(CROSS_BUILD):
-	env CC_$(subst -,_,$(CROSS_TARGET))="$(CROSS_CC)" $(CARGO) build $(PACKAGES) --release --bin lazaret \
+	env CC_$(subst -,_,$(CROSS_TARGET))="$(CROSS_CC)" $(RELEASE_CARGO) build $(PACKAGES) --release --bin lazaret \
 		--target $(CROSS_TARGET) --config 'target.$(CROSS_TARGET).linker="$(CROSS_CC)"'
 
 # The same Rust builds this and the lazaret binary, so that both need the same system libraries.

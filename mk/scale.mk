@@ -7,11 +7,11 @@ FUZZ_SECONDS ?= 60
 .PHONY: soak simulate fuzz fuzz-seeded
 
 soak: build ## Keep changing a fleet for 10 minutes, and check rules, reports and memory. SOAK_FLAGS="--seed 2" varies it
-	$(CARGO) build $(PACKAGES) --release --bin soak
+	$(RELEASE_CARGO) build $(PACKAGES) --release --bin soak
 	target/release/soak $(SOAK_FLAGS)
 
 simulate: ## Play a million random histories of the leader, half in each simulation. HISTORIES=10000 is quicker
-	LAZARET_HISTORIES=$$(($(HISTORIES) / 2)) $(CARGO) test --locked -p lazaret-policy -p lazaret-test-programs --lib --release -- _histories_
+	LAZARET_HISTORIES=$$(($(HISTORIES) / 2)) $(RELEASE_CARGO) test --locked -p lazaret-policy -p lazaret-test-programs --lib --release -- _histories_
 
 fuzz: fuzz-seeded ## Run fuzz-seeded, and then libFuzzer on each parser. FUZZ_SECONDS=600 TARGETS="xid syslog" vary it. Needs C++
 	scripts/fuzz $(FUZZ_SECONDS) '$(TARGETS)' $(CARGO)

@@ -128,6 +128,10 @@ impl Args {
     fn own_node(&self) -> Option<&str> {
         self.node.as_deref().filter(|_| self.role != Role::Controller)
     }
+
+    pub fn may_lead(&self) -> bool {
+        self.role != Role::Node
+    }
 }
 
 /// A disk that is read-only or full is a fault of the node, which is when its agent is needed most.
@@ -251,7 +255,7 @@ async fn run_controller(
     identity: &str,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
-    if args.role == Role::Node {
+    if !args.may_lead() {
         return Ok(());
     }
     let client = context.watches.client();

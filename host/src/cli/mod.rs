@@ -131,9 +131,11 @@ fn block_on(command: Command) -> anyhow::Result<()> {
     if matches!(command, Command::Run(_)) {
         use_one_malloc_arena();
     }
+    // GPU nodes have hundreds of cores, and a worker for each would only cost memory. A node's agent has work for just
+    // one, since plugins run on other threads, and would wake a second for nothing.
+    let workers = if matches!(&command, Command::Run(args) if !args.agent.may_lead()) { 1 } else { 2 };
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        // GPU nodes have hundreds of cores, and a worker for each would only cost memory.
-        .worker_threads(2)
+        .worker_threads(workers)
         // Tokio gives work to idle threads in turn. With a long keep-alive, one busy plugin would keep alive every
         // thread that a burst had started.
         .thread_keep_alive(Duration::from_millis(100))

@@ -30,7 +30,7 @@ pub(super) struct Args {
     log_format: LogFormat,
 
     #[command(flatten)]
-    agent: agent::Args,
+    pub agent: agent::Args,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {

@@ -71,7 +71,7 @@ impl Selector for PcieLink {
         let (mut readings, mut hidden) = (Vec::new(), None);
         for (index, ends) in route.chunks(2).take(links).enumerate() {
             // A GPU manages its own link, or the uplink of the switch on its card.
-            let link = Link { card: ends[0], slot: ends.get(1).copied(), managed_by: (index < 2).then_some(function) };
+            let link = Link::new(ends[0], ends.get(1).copied(), (index < 2).then_some(function));
             if links > 1 && link.is_nominal() {
                 readings.push(Ok(Judgement::absent(format!("{} does not report a real link", link.card))));
                 continue;

@@ -1,5 +1,7 @@
 //! One PCIe link, and the cases in which a narrow one is no fault.
 
+use std::cell::OnceCell;
+
 use lazaret_sdk::pci::Function;
 use lazaret_sdk::{Context, Judgement, Result, ensure, files};
 
@@ -11,15 +13,21 @@ pub const QEMU_ROOT_PORT_LANES: u32 = 32;
 pub struct Link {
     pub card: Function,
     /// A virtual machine often shows no port above its devices.
-    pub slot: Option<Function>,
+    slot: Option<Function>,
     /// The device that may narrow the link to save power.
-    pub managed_by: Option<Function>,
+    managed_by: Option<Function>,
+    /// The greatest width of the card and of the slot, once read. Several checks need them.
+    max_lanes: [OnceCell<u32>; 2],
 }
 
 impl Link {
+    pub fn new(card: Function, slot: Option<Function>, managed_by: Option<Function>) -> Self {
+        Self { card, slot, managed_by, max_lanes: Default::default() }
+    }
+
     /// QEMU's switches, and the one inside an Intel Arc, claim one lane at 2.5 GT/s whatever they carry.
     pub fn is_nominal(&self) -> bool {
-        lanes(self.card, "max_link_width").is_ok_and(|lanes| lanes == 1)
+        self.max_lanes(self.card).is_ok_and(|lanes| lanes == 1)
             && megatransfers(self.card, "max_link_speed").ok().is_none_or(|speed| speed == 2500)
     }
 
@@ -27,11 +35,11 @@ impl Link {
         let current = lanes(self.card, "current_link_width")?;
         let due = match min_width {
             Some(lanes) => lanes,
-            None if current < lanes(self.card, "max_link_width")? && self.is_slot_hidden(current) => {
+            None if current < self.max_lanes(self.card)? && self.is_slot_hidden(current) => {
                 let reason = format!("{} runs at x{current}, and its slot is hidden. Set minWidth", self.card);
                 return Ok(Judgement::absent(reason));
             }
-            None => self.allowed(current, |end| lanes(end, "max_link_width"))?,
+            None => self.allowed(current, |end| self.max_lanes(end))?,
         };
         let reading = format!("the link of {} runs at x{current} of x{due}", self.card);
         Ok(if current >= due {
@@ -51,6 +59,12 @@ impl Link {
         Ok(Judgement::match_if(current < due, format!("the link of {} runs at {current} of {due} MT/s", self.card)))
     }
 
+    fn max_lanes(&self, end: Function) -> Result<u32> {
+        let known = &self.max_lanes[usize::from(end != self.card)];
+        let lanes = known.get().copied().map_or_else(|| lanes(end, "max_link_width"), Ok)?;
+        Ok(*known.get_or_init(|| lanes))
+    }
+
     /// The most that both ends allow. The slot matters only if the card could do better.
     fn allowed(&self, current: u32, max_of: impl Fn(Function) -> Result<u32>) -> Result<u32> {
         let card = max_of(self.card)?;
@@ -67,7 +81,7 @@ impl Link {
     /// A virtual machine shows no port, or an emulated one, and the host's slot may well have 8 lanes.
     fn is_slot_hidden(&self, current: u32) -> bool {
         let is_emulated = |max| max < current || (max == QEMU_ROOT_PORT_LANES && current >= 8);
-        self.slot.is_none_or(|slot| lanes(slot, "max_link_width").is_ok_and(is_emulated))
+        self.slot.is_none_or(|slot| self.max_lanes(slot).is_ok_and(is_emulated))
     }
 
     /// A device that answers under a port without a link, as a GB10 does, does not depend on that link.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+const MAX_LINE_BYTES: usize = 512;
+
 /// Escapes whatever could move a terminal's cursor, reorder its text or forge a log line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_active) {
@@ -42,8 +44,13 @@ pub fn truncate(text: &str, max_bytes: usize) -> Cow<'_, str> {
 
 /// Makes a reason from a plugin, a device or the API server fit for an annotation, a status or a terminal.
 pub fn one_line(text: &str) -> String {
-    const MAX_BYTES: usize = 512;
-    truncate(&printable(text), MAX_BYTES).into_owned()
+    truncate(&printable(text), MAX_LINE_BYTES).into_owned()
+}
+
+/// Whether [`one_line`] surely leaves `text` as it is. Code that runs for every device asks this to save a copy.
+pub fn is_plain_line(text: &str) -> bool {
+    // Unlike `all`, a fold has no early exit, so the compiler checks many bytes at a time.
+    text.len() <= MAX_LINE_BYTES && text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
 }
 
 /// The candidate that `word` is most likely a misspelling of.
@@ -98,6 +105,14 @@ mod tests {
         assert_eq!(printable("a\u{1b}[2J\nb\u{202e}"), r"a\u{1b}[2J\nb\u{202e}");
         assert_eq!(printable("Zürich \"7\""), "Zürich \"7\"");
         assert_eq!(printable_lines("a\r\n\u{7}b"), "a\n\\u{7}b");
+    }
+
+    #[test]
+    fn a_plain_line_needs_no_change() {
+        let texts = ('\0'..'\u{2100}').map(String::from).chain([512, 513].map(|length| "a".repeat(length)));
+        let plain: Vec<_> = texts.filter(|text| is_plain_line(text)).collect();
+        assert_eq!(plain.len(), 96);
+        assert!(plain.iter().all(|text| one_line(text) == *text));
     }
 
     #[test]

@@ -21,7 +21,10 @@ pub struct Confirmation {
 }
 
 #[derive(Default)]
-pub struct Confirmations(HashMap<Key, Confirmed>);
+pub struct Confirmations {
+    entries: HashMap<Key, Confirmed>,
+    has_changed: bool,
+}
 
 #[derive(Default)]
 struct Confirmed {
@@ -34,23 +37,33 @@ struct Confirmed {
 impl Confirmations {
     /// Until when the caches count as confirmed, and when to ask again: `None` while an answer is awaited.
     pub(crate) fn get(&self, key: &Key, now: Instant) -> (Option<Instant>, Option<Instant>) {
-        let Some(entry) = self.0.get(key) else { return (None, Some(now)) };
+        let Some(entry) = self.entries.get(key) else { return (None, Some(now)) };
         let until = entry.confirmed.map(|at| at + LIFE).filter(|until| now < *until);
         (until, entry.ask_at.filter(|_| entry.pending.is_none()))
     }
 
     /// Must be called before the reads are sent, and be followed by [`Self::finish`].
     pub fn begin(&mut self, confirmation: &Confirmation, now: Instant) {
-        self.0.entry((confirmation.record.clone(), confirmation.policy.clone())).or_default().pending = Some(now);
+        self.entry(confirmation).pending = Some(now);
     }
 
     pub fn finish(&mut self, confirmation: &Confirmation, is_current: bool, now: Instant) {
-        let entry = self.0.entry((confirmation.record.clone(), confirmation.policy.clone())).or_default();
+        let entry = self.entry(confirmation);
         entry.confirmed = entry.pending.take().filter(|_| is_current);
         entry.ask_at = Some(entry.confirmed.map_or(now + RETRY_AFTER, |at| at + RENEW_AFTER));
     }
 
     pub(crate) fn expire(&mut self, now: Instant) {
-        self.0.retain(|_, entry| entry.pending.is_some() || entry.ask_at.is_some_and(|at| now < at + LIFE));
+        self.entries.retain(|_, entry| entry.pending.is_some() || entry.ask_at.is_some_and(|at| now < at + LIFE));
+    }
+
+    /// Whether any reads have begun or ended since the last call.
+    pub(crate) fn take_change(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
+    }
+
+    fn entry(&mut self, confirmation: &Confirmation) -> &mut Confirmed {
+        self.has_changed = true;
+        self.entries.entry((confirmation.record.clone(), confirmation.policy.clone())).or_default()
     }
 }

@@ -14,6 +14,7 @@ use crate::drain::{Orders, Reports};
 use crate::hardware::{PARENT_UUID, UUID};
 use crate::job::{Job, JobWrite};
 use crate::ownership::{HardwareState, hardware_states};
+use crate::settled::Settled;
 use crate::step::{ACKNOWLEDGEMENT_WAIT, Step, StepTimers, World};
 use crate::store::{RecordWrite, Store};
 
@@ -49,6 +50,10 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub(crate) fn has_no_requests(&self) -> bool {
+        self.records.is_empty() && self.jobs.is_empty() && self.confirmations.is_empty() && self.pings.is_empty()
+    }
+
     pub(crate) fn wake_at(&mut self, at: Instant) {
         self.next = Some(self.next.map_or(at, |next| next.min(at)));
     }
@@ -59,15 +64,17 @@ impl Plan {
     }
 }
 
+/// The repair Jobs by name, or why they are not known.
+pub type Jobs = Result<BTreeMap<String, Arc<Job>>, String>;
+
 /// All that the leader knows of quarantines. What must outlast its term is in the records.
 pub struct Lifecycle {
     pub store: Store,
     pub confirmations: Confirmations,
     /// Why records cannot be read, if they cannot. Policies then go on as far as they can without.
     pub records_problem: Option<String>,
-    /// The repair Jobs by name, or why they are not known.
-    pub jobs: Result<BTreeMap<String, Arc<Job>>, String>,
-    pub reports: Reports,
+    pub(crate) jobs: Jobs,
+    pub(crate) reports: Reports,
     pub(crate) options: Options,
     /// By a rule's UID, why the leader deleted it.
     pub(crate) releases: HashMap<String, ReleaseReason>,
@@ -75,6 +82,8 @@ pub struct Lifecycle {
     all_timers: HashMap<String, StepTimers>,
     sweep_at: Option<Instant>,
     checks: u64,
+    /// Set while the last plan still holds.
+    settled: Option<Settled>,
 }
 
 pub(crate) struct JobAttempt {
@@ -93,6 +102,17 @@ fn needs_rule_api(engine: &PolicyEngine, state: &HardwareState<'_>) -> bool {
         && state.rules.iter().chain(&state.own_rules).all(|rule| rule.spec.on_node.is_none())
 }
 
+fn hold_back_repeated_job_writes(attempts: &mut HashMap<String, JobAttempt>, plan: &mut Plan, now: Instant) {
+    attempts.retain(|_, attempt| attempt.again_at.is_none() || plan.jobs.contains(&attempt.write));
+    for write in std::mem::take(&mut plan.jobs) {
+        match attempts.get(write.name()).map(|attempt| attempt.again_at) {
+            Some(None) => {}
+            Some(Some(at)) if now < at => plan.wake_at(at),
+            _ => plan.jobs.push(write),
+        }
+    }
+}
+
 impl Lifecycle {
     pub fn new(options: Options) -> Self {
         Self {
@@ -107,16 +127,49 @@ impl Lifecycle {
             all_timers: HashMap::new(),
             sweep_at: None,
             checks: 0,
+            settled: None,
         }
+    }
+
+    pub fn jobs(&self) -> &Jobs {
+        &self.jobs
+    }
+
+    pub fn set_jobs(&mut self, jobs: Jobs) {
+        if self.jobs != jobs {
+            (self.jobs, self.settled) = (jobs, None);
+        }
+    }
+
+    /// Takes drain's answers to the orders, and returns whether they have changed.
+    pub fn set_reports(&mut self, reports: Reports) -> bool {
+        let has_changed = self.reports != reports;
+        if has_changed {
+            (self.reports, self.settled) = (reports, None);
+        }
+        has_changed
+    }
+
+    /// Whether the last plan had nothing to send, and a step would only make it again. The caller may then keep it.
+    pub fn is_settled(&mut self, engine: &mut PolicyEngine, gates: &Gates, now: Instant) -> bool {
+        self.refresh(engine, gates, now);
+        self.settled.is_some()
+    }
+
+    fn refresh(&mut self, engine: &mut PolicyEngine, gates: &Gates, now: Instant) {
+        engine.follow([UUID, PARENT_UUID].into_iter().chain(self.store.attributes().iter().map(String::as_str)));
+        engine.refresh(now, gates.wall_clock);
+        self.store.expire(now);
+        self.confirmations.expire(now);
+        let has_changed = self.store.take_change() | self.confirmations.take_change() | self.records_problem.is_some();
+        let changes = engine.take_changes().filter(|_| !has_changed);
+        self.settled.take_if(|settled| changes.is_none_or(|changes| !settled.holds(&changes, gates, now)));
     }
 
     /// Brings the engine's verdicts up to date, and plans from them. The caller must have complete, live caches, and
     /// must hand the plan's directives to the engine's next decision with no event in between.
     pub fn step(&mut self, engine: &mut PolicyEngine, gates: &Gates, now: Instant) -> Plan {
-        engine.follow([UUID, PARENT_UUID].into_iter().chain(self.store.attributes().iter().map(String::as_str)));
-        engine.refresh(now, gates.wall_clock);
-        self.store.expire(now);
-        self.confirmations.expire(now);
+        self.refresh(engine, gates, now);
         let mut plan = Plan::default();
         if self.records_problem.is_some() {
             for rule in engine.ledger.existing() {
@@ -126,8 +179,6 @@ impl Lifecycle {
             }
         } else {
             self.step_records(engine, gates, now, &mut plan);
-            self.stop_stray_jobs(&mut plan);
-            self.hold_back_repeated_job_writes(&mut plan, now);
         }
         plan
     }
@@ -139,27 +190,27 @@ impl Lifecycle {
         let store = &self.store;
         // Every acknowledgement was made in a step, or before the first sweep, so a recent one has left its timers.
         let recent = earlier.keys().filter_map(|name| store.get(name)).filter(|record| record.is_idle());
-        let states = match is_sweep {
+        let all_states = match is_sweep {
             true => hardware_states(engine, store, store.records()),
             false => hardware_states(engine, store, store.active().chain(recent)),
         };
         // The longest-standing quarantine has the first claim to `--max-draining`.
         let is_frozen = |state: &HardwareState<'_>| gates.server.rule_api.is_none() && needs_rule_api(engine, state);
-        let mut states: Vec<_> = states.iter().filter(|(_, state)| !is_frozen(state)).collect();
+        let mut states: Vec<_> = all_states.iter().filter(|(_, state)| !is_frozen(state)).collect();
         let since = |state: &HardwareState<'_>| state.record.filter(|it| it.status.is_out())?.status.since;
-        states.sort_by_key(|(_, state)| since(state).unwrap_or(gates.wall_clock));
+        states.sort_by_cached_key(|(name, state)| (since(state).unwrap_or(gates.wall_clock), *name));
 
         let world = World { lifecycle: self, engine, gates, now };
         let mut disrupted = DisruptedNodes::new(store, gates.limits.max_draining);
         plan.draining = disrupted.used();
         plan.directives.record_rules = Some(Vec::new());
         for (name, state) in states {
-            let mut timers = earlier.remove(name).unwrap_or_default();
+            let mut timers = earlier.remove(&**name).unwrap_or_default();
             let next = Step::run(name, state, &world, &mut timers, &mut disrupted, &mut checks, plan);
             let is_recent = next.acknowledged.is_some_and(|at| world.age(at) < ACKNOWLEDGEMENT_WAIT);
-            let is_written = plan.records.last().is_some_and(|write| write.name() == *name);
+            let is_written = plan.records.last().is_some_and(|write| write.name() == **name);
             if next.is_out() || is_recent || is_written {
-                all_timers.insert(name.clone(), timers);
+                all_timers.insert(name.to_string(), timers);
             }
         }
         // A status that ends or begins a quarantine goes before one that only describes it.
@@ -172,6 +223,12 @@ impl Lifecycle {
         }
         self.sweep_at.into_iter().for_each(|at| plan.wake_at(at));
         (self.all_timers, self.checks) = (all_timers, checks);
+        self.stop_stray_jobs(plan);
+        hold_back_repeated_job_writes(&mut self.job_attempts, plan, now);
+        // Hardware that is back in service has no part in the next step.
+        let staying =
+            all_states.iter().filter(|(name, state)| !state.is_idle() || self.all_timers.contains_key(&***name));
+        self.settled = Settled::new(plan, gates, staying.map(|(_, state)| state));
     }
 
     /// Deletes each unfinished Job that no record is waiting for.
@@ -182,18 +239,6 @@ impl Lifecycle {
         let unfinished = self.jobs.iter().flat_map(BTreeMap::values).filter(|job| !job.is_finished());
         for job in unfinished.filter(|job| !job.is_deleting && !wanted.contains(&job.name)) {
             plan.jobs.push(JobWrite::Delete { name: job.name.clone(), uid: job.uid.clone() });
-        }
-    }
-
-    fn hold_back_repeated_job_writes(&mut self, plan: &mut Plan, now: Instant) {
-        let is_needed = |attempt: &JobAttempt| attempt.again_at.is_none() || plan.jobs.contains(&attempt.write);
-        self.job_attempts.retain(|_, attempt| is_needed(attempt));
-        for write in std::mem::take(&mut plan.jobs) {
-            match self.job_attempts.get(write.name()).map(|attempt| attempt.again_at) {
-                Some(None) => {}
-                Some(Some(at)) if now < at => plan.wake_at(at),
-                _ => plan.jobs.push(write),
-            }
         }
     }
 
@@ -209,6 +254,7 @@ impl Lifecycle {
         if let Some(attempt) = self.job_attempts.get_mut(write.name()) {
             attempt.again_at = Some(now + attempt.backoff.next(MAX_JOB_RETRY));
             attempt.error = outcome.err();
+            self.settled = None;
         }
     }
 

@@ -13,12 +13,13 @@ mod disrupted;
 mod engine;
 mod job;
 mod ownership;
+mod settled;
 mod step;
 mod store;
 #[cfg(test)]
 mod tests;
 
 pub use self::confirmations::{Confirmation, Confirmations};
-pub use self::engine::{Lifecycle, Options, Plan};
+pub use self::engine::{Jobs, Lifecycle, Options, Plan};
 pub use self::job::{Job, JobState, JobWrite, NewJob};
 pub use self::store::{Record, RecordMeta, RecordOutcome, RecordWrite, Store};

@@ -1,6 +1,8 @@
 //! Works out which hardware each rule is for, and where each record's hardware is now.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::borrow::Cow;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use lazaret_core::devices::{Device, DeviceId, Effect, Value};
@@ -22,6 +24,17 @@ pub(crate) struct HardwareState<'a> {
     pub rules: Vec<Rule<'a>>,
     /// The rules that the record owns.
     pub own_rules: Vec<Rule<'a>>,
+}
+
+impl<'a> HardwareState<'a> {
+    fn new(fleet: &'a Fleet, hardware: Hardware, record: Option<&'a Arc<Record>>) -> Self {
+        let locations = locate(fleet, &hardware, record.map(|record| record.status.node.as_str()));
+        Self { hardware, record, locations, rules: Vec::new(), own_rules: Vec::new() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.record.is_some_and(|record| record.is_idle()) && self.rules.is_empty() && self.own_rules.is_empty()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,8 +77,8 @@ pub(crate) fn hardware_states<'a>(
     engine: &'a PolicyEngine,
     store: &'a Store,
     records: impl Iterator<Item = &'a Arc<Record>>,
-) -> BTreeMap<String, HardwareState<'a>> {
-    let mut ownership = Ownership { engine, store, states: BTreeMap::new(), recorded: HashMap::new() };
+) -> HashMap<Cow<'a, str>, HardwareState<'a>> {
+    let mut ownership = Ownership { engine, store, states: HashMap::new(), recorded: HashMap::new() };
     for record in records {
         ownership.add_record(record);
         for uid in record.status.causes.iter().flat_map(|cause| &cause.rules) {
@@ -90,23 +103,19 @@ pub(crate) fn hardware_states<'a>(
 struct Ownership<'a> {
     engine: &'a PolicyEngine,
     store: &'a Store,
-    states: BTreeMap<String, HardwareState<'a>>,
+    states: HashMap<Cow<'a, str>, HardwareState<'a>>,
     /// By a rule's UID, the records that list it.
     recorded: HashMap<&'a str, Vec<&'a Arc<Record>>>,
 }
 
 impl<'a> Ownership<'a> {
     fn add_record(&mut self, record: &'a Arc<Record>) -> Option<&mut HardwareState<'a>> {
-        let name = &record.metadata.name;
-        if !self.states.contains_key(name) {
-            self.states.insert(name.clone(), self.new_state(Hardware::of_record(&record.spec)?, Some(record)));
-        }
-        self.states.get_mut(name)
-    }
-
-    fn new_state(&self, hardware: Hardware, record: Option<&'a Arc<Record>>) -> HardwareState<'a> {
-        let locations = locate(self.engine.fleet(), &hardware, record.map(|record| record.status.node.as_str()));
-        HardwareState { hardware, record, locations, rules: Vec::new(), own_rules: Vec::new() }
+        Some(match self.states.entry(record.metadata.name.as_str().into()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(HardwareState::new(self.engine.fleet(), Hardware::of_record(&record.spec)?, Some(record)))
+            }
+        })
     }
 
     fn add_rule(&mut self, rule: Rule<'a>) {
@@ -114,8 +123,8 @@ impl<'a> Ownership<'a> {
             let state = match self.store.of(&hardware) {
                 Some(record) => self.add_record(record),
                 None => {
-                    let (name, new) = (hardware.record_name(), self.new_state(hardware, None));
-                    Some(self.states.entry(name).or_insert(new))
+                    let (name, new) = (hardware.record_name(), HardwareState::new(self.engine.fleet(), hardware, None));
+                    Some(self.states.entry(name.into()).or_insert(new))
                 }
             };
             state.into_iter().for_each(|state| state.rules.push(rule));

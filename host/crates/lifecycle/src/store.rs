@@ -103,13 +103,14 @@ pub(crate) struct Retry {
 
 #[derive(Default)]
 pub struct Store {
-    records: BTreeMap<String, Arc<Record>>,
+    records: HashMap<String, Arc<Record>>,
     names: HashMap<Hardware, String>,
     /// The records that are not idle.
-    active: BTreeSet<String>,
+    active: BTreeMap<String, Arc<Record>>,
     /// The attributes by which records have identified hardware.
     attributes: BTreeSet<String>,
     pub(crate) attempts: BTreeMap<String, Attempt>,
+    has_changed: bool,
 }
 
 impl Store {
@@ -127,8 +128,8 @@ impl Store {
 
     /// The records that are not idle, and those that may have stopped being idle.
     pub fn active(&self) -> impl Iterator<Item = &Arc<Record>> {
-        let written = self.attempts.keys().filter(|name| !self.active.contains(*name));
-        self.active.iter().chain(written).filter_map(|name| self.records.get(name))
+        let written = self.attempts.keys().filter(|name| !self.active.contains_key(*name));
+        self.active.values().chain(written.filter_map(|name| self.records.get(name)))
     }
 
     pub fn count(&self, phase: Phase) -> usize {
@@ -143,6 +144,11 @@ impl Store {
         &self.attributes
     }
 
+    /// Whether a record or a write to one may have changed since the last call.
+    pub(crate) fn take_change(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
+    }
+
     /// The watch or a read shows this record.
     pub fn observe(&mut self, record: Arc<Record>) {
         if self.get(&record.metadata.name).is_none_or(|known| !record.is_older_than(known)) {
@@ -154,6 +160,7 @@ impl Store {
     pub fn forget(&mut self, record: &Record) {
         let name = &record.metadata.name;
         if self.get(name).is_some_and(|known| known.metadata.uid == record.metadata.uid) {
+            self.has_changed = true;
             self.records.remove(name);
             self.active.remove(name);
             self.names.retain(|_, known| known != name);
@@ -163,6 +170,7 @@ impl Store {
 
     /// Must be called before the request is sent, and be followed by [`Self::finish`].
     pub fn begin(&mut self, write: &RecordWrite) {
+        self.has_changed = true;
         let attempt = self.attempts.entry(write.name()).or_default();
         attempt.is_in_flight = true;
         if let RecordWrite::Status { status, .. } = write {
@@ -171,6 +179,7 @@ impl Store {
     }
 
     pub fn finish(&mut self, write: &RecordWrite, outcome: RecordOutcome, now: Instant) {
+        self.has_changed = true;
         let name = write.name();
         let mut attempt = self.attempts.remove(&name).unwrap_or_default();
         attempt.is_in_flight = false;
@@ -216,14 +225,21 @@ impl Store {
 
     /// Drops the failures that nothing has retried, because the write is no longer needed.
     pub(crate) fn expire(&mut self, now: Instant) {
+        let before = self.attempts.len();
         self.attempts.retain(|name, attempt| {
             let is_in_doubt = !attempt.unconfirmed.is_empty() && self.records.contains_key(name);
             attempt.is_in_flight || is_in_doubt || attempt.retry.as_ref().is_some_and(|it| now < it.at + MAX_RETRY)
         });
+        self.has_changed |= self.attempts.len() != before;
     }
 
     fn put(&mut self, record: Arc<Record>) {
         let name = record.metadata.name.clone();
+        // The watch shows each of our writes after its answer has.
+        if self.get(&name) == Some(&record) {
+            return;
+        }
+        self.has_changed = true;
         let Some(hardware) = Hardware::of_record(&record.spec) else { return };
         if let Some((attribute, _)) = record.spec.identity.as_ref().and_then(|identity| identity.split_once('=')) {
             self.attributes.insert(attribute.to_owned());
@@ -234,7 +250,7 @@ impl Store {
         }
         match record.is_idle() {
             true => self.active.remove(&name),
-            false => self.active.insert(name.clone()),
+            false => self.active.insert(name.clone(), record.clone()),
         };
         self.records.insert(name, record);
     }

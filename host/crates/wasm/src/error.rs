@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use lazaret_core::text::{printable, truncate};
+use lazaret_core::text::{is_plain_line, printable, truncate};
 
 const MAX_MESSAGE_BYTES: usize = 512;
 
@@ -80,4 +80,10 @@ pub enum LoadError {
 /// Makes text from a plugin fit for a log line, a status or a terminal.
 pub(super) fn one_line(text: &str) -> String {
     truncate(&printable(&truncate(text.trim(), MAX_MESSAGE_BYTES)), MAX_MESSAGE_BYTES).into_owned()
+}
+
+/// As [`one_line`], without a copy if the text is fit already.
+pub(super) fn into_one_line(text: String) -> String {
+    let is_fit = text.len() <= MAX_MESSAGE_BYTES && is_plain_line(&text) && text.trim().len() == text.len();
+    if is_fit { text } else { one_line(&text) }
 }

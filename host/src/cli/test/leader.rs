@@ -83,7 +83,7 @@ impl Leader {
     pub fn step(&mut self, clocks: Clocks) -> anyhow::Result<Outcome> {
         let Clocks { instant: now, time, .. } = clocks;
         self.gates.wall_clock = time;
-        self.lifecycle.jobs = Ok(self.jobs.clone());
+        self.lifecycle.set_jobs(Ok(self.jobs.clone()));
         let plan = self.lifecycle.step(&mut self.engine, &self.gates, now);
         self.engine.directives = plan.directives;
         let mut pings: Vec<_> = plan.pings.iter().filter_map(|node| self.engine.ping(node, now, time)).collect();
@@ -105,9 +105,8 @@ impl Leader {
             let pods = self.drain(action);
             self.drainer.finish(action, Ok(pods), now);
         }
-        let has_answers =
-            !plan.confirmations.is_empty() || !drained.actions.is_empty() || self.lifecycle.reports != drained.reports;
-        self.lifecycle.reports = drained.reports;
+        let has_new_reports = self.lifecycle.set_reports(drained.reports);
+        let has_answers = has_new_reports || !plan.confirmations.is_empty() || !drained.actions.is_empty();
         let next = [plan.next, decision.next, drained.next].into_iter().flatten().min();
         Ok(Outcome { has_written, has_answers, pings, next })
     }

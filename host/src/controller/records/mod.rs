@@ -44,6 +44,8 @@ pub(super) struct Records {
     /// The requests that have ended since the last step.
     finished: Vec<Finished>,
     writes: usize,
+    /// When time alone will change the last plan.
+    next_step: Option<Instant>,
     recorder: Recorder,
     gauges: Gauges,
     _watches: Group,
@@ -72,6 +74,7 @@ impl Records {
             in_flight: JoinSet::new(),
             finished: Vec::new(),
             writes: 0,
+            next_step: None,
             recorder: context.recorder.clone(),
             gauges: Gauges::new(),
             _watches: group,
@@ -84,7 +87,9 @@ impl Records {
             Some(event) = self.records.next() => self.on_record(event),
             Some(true) = async { Some(self.jobs.as_mut()?.changed().await) } => {}
             Some(Ok(finished)) = self.in_flight.join_next() => self.finished.push(finished),
-            Ok(()) = self.drain.reports.changed() => self.lifecycle.reports = self.drain.reports.borrow_and_update().clone(),
+            Ok(()) = self.drain.reports.changed() => {
+                self.lifecycle.set_reports(self.drain.reports.borrow_and_update().clone());
+            }
             else => std::future::pending().await,
         }
     }
@@ -94,13 +99,14 @@ impl Records {
         use futures::FutureExt;
         while tokio::task::coop::unconstrained(self.next()).now_or_never().is_some() {}
         std::mem::take(&mut self.finished).into_iter().for_each(|finished| self.finish(finished, feeds));
-        self.lifecycle.jobs = match self.jobs.as_ref().map(Subscription::snapshot_with_health) {
+        let jobs = match self.jobs.as_ref().map(Subscription::snapshot_with_health) {
             None => Err("the controller runs without --allow-repair".into()),
             Some((jobs, health)) if health.is_live() => {
                 Ok(jobs.into_iter().map(|job| (job.name.clone(), job)).collect())
             }
             Some((_, health)) => Err(format!("the watch of Jobs is {health}")),
         };
+        self.lifecycle.set_jobs(jobs);
         let health = self.records.health();
         let problem = match health.state {
             State::Waiting => {
@@ -131,6 +137,9 @@ impl Records {
         pinger: &mut Pinger,
         now: Instant,
     ) -> Option<Instant> {
+        if self.lifecycle.is_settled(engine, gates, now) {
+            return self.next_step;
+        }
         let Plan { directives, records, jobs, confirmations, pings, orders, draining, next } =
             self.lifecycle.step(engine, gates, now);
         engine.directives = directives;
@@ -150,6 +159,7 @@ impl Records {
         }
         self.drain.orders.send_if_modified(|known| known.replace(orders) != *known);
         self.gauges.show(&self.lifecycle, draining, gates.limits.max_draining);
+        self.next_step = next;
         next
     }
 
@@ -161,7 +171,7 @@ impl Records {
     pub fn add_problems(&self, engine: &PolicyEngine, gates: &Gates, decision: &mut Decision) {
         for policy in engine.policies() {
             let handling = &policy.handling;
-            let found = match (self.lifecycle.problem(), &self.lifecycle.jobs) {
+            let found = match (self.lifecycle.problem(), self.lifecycle.jobs()) {
                 (Some(why), _) if handling.can_hold() || handling.drain.is_some() => problem("RecordsUnavailable", why),
                 _ if handling.drain.is_some() && !gates.allow_eviction => {
                     problem("EvictionNotAllowed", "no pod is evicted, because drain needs the flag --allow-eviction")

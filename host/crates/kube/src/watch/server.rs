@@ -142,7 +142,7 @@ impl Header<'_> {
         let view = match json.strip_prefix('{').filter(|_| self.kind.is_none()) {
             Some(fields) => {
                 let ApiResource { api_version, kind, .. } = resource;
-                codec.decode(&format!(r#"{{"apiVersion":"{api_version}","kind":"{kind}",{fields}"#))
+                codec.decode(&[r#"{"apiVersion":""#, api_version, r#"","kind":""#, kind, "\",", fields].concat())
             }
             None => codec.decode(json),
         };

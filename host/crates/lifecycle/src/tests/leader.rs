@@ -6,8 +6,8 @@ use std::time::Instant;
 use lazaret_policy::{Action, Gates, Ping, Policy, PolicyEngine, PolicySummary, RuleOutcome};
 
 use super::cluster::{ByName, Cluster};
-use crate::drain::{self, Claims, Drainer};
-use crate::{Confirmation, JobWrite, Lifecycle, Options, RecordOutcome, RecordWrite};
+use crate::drain::{self, Claims, Drainer, Orders};
+use crate::{Confirmation, JobWrite, Lifecycle, Options, Plan, RecordOutcome, RecordWrite};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Watch {
@@ -55,6 +55,10 @@ pub struct Leader {
     engine: PolicyEngine,
     pub lifecycle: Lifecycle,
     drainer: Drainer,
+    /// Those of the last plan.
+    orders: Orders,
+    /// In how many steps the real leader would have kept its plan.
+    pub kept_plans: usize,
     /// What the watches have shown.
     seen: Cluster,
     claims_listed_at: Instant,
@@ -83,6 +87,8 @@ impl Leader {
             engine: PolicyEngine::default(),
             lifecycle: Lifecycle::new(options),
             drainer: Drainer::default(),
+            orders: Orders::new(),
+            kept_plans: 0,
             seen: Cluster::default(),
             claims_listed_at: now,
             silent: Vec::new(),
@@ -115,7 +121,7 @@ impl Leader {
                 Some(new) => store.observe(new.clone()),
                 None => store.forget(old.unwrap()),
             }),
-            Watch::Jobs => self.lifecycle.jobs = Ok(cluster.jobs.clone()),
+            Watch::Jobs => self.lifecycle.set_jobs(Ok(cluster.jobs.clone())),
             Watch::Claims => seen.claims.clone_from(&cluster.claims),
         }
     }
@@ -127,7 +133,7 @@ impl Leader {
                 self.watch(watch, cluster, now);
             }
         }
-        let plan = self.lifecycle.step(&mut self.engine, gates, now);
+        let plan = self.plan(gates, now);
         self.engine.directives = plan.directives;
         let mut decision = self.engine.decide(gates, 8, now);
         self.summary = decision.summaries.remove("p").unwrap_or_default();
@@ -154,8 +160,25 @@ impl Leader {
             self.watch(Watch::Claims, cluster, now);
             self.claims_listed_at = now;
         }
-        self.lifecycle.reports = step.reports;
+        self.lifecycle.set_reports(step.reports);
         requests.into_iter().chain(step.actions.into_iter().map(Request::Drain)).collect()
+    }
+
+    /// Takes a step even where the real leader would keep its last plan, and checks that keeping it would be right.
+    fn plan(&mut self, gates: &Gates, now: Instant) -> Plan {
+        let is_settled = self.lifecycle.is_settled(&mut self.engine, gates, now);
+        let plan = self.lifecycle.step(&mut self.engine, gates, now);
+        if is_settled {
+            assert!(plan.has_no_requests(), "a kept plan misses a request");
+            assert_eq!(
+                (&plan.directives, &plan.orders),
+                (&self.engine.directives, &self.orders),
+                "a kept plan is stale"
+            );
+            self.kept_plans += 1;
+        }
+        self.orders.clone_from(&plan.orders);
+        plan
     }
 
     fn confirm(&mut self, confirmation: &Confirmation, cluster: &Cluster, now: Instant) {

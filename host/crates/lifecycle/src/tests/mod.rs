@@ -7,5 +7,6 @@ mod leader;
 mod machine;
 mod people;
 mod phases;
+mod settled;
 mod simulation;
 mod world;

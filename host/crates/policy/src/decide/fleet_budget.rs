@@ -25,9 +25,8 @@ pub struct FleetUsage<'a> {
 impl Limits {
     /// The shares are of all published devices, and of the nodes that have any.
     fn fleet_counts(&self, fleet: &Fleet) -> (Option<usize>, Option<usize>) {
-        let devices = || fleet.pools().map(|(_, pool)| pool.size()).sum();
         (
-            self.max_tainted_devices.map(|it| it.of(devices())),
+            self.max_tainted_devices.map(|it| it.of(fleet.device_count())),
             self.max_affected_nodes.map(|it| it.of(fleet.node_count())),
         )
     }

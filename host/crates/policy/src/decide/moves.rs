@@ -104,11 +104,13 @@ fn is_followable(
     spec: &RuleSpec,
     duplicates: &mut DuplicateIdentities,
 ) -> bool {
-    if spec.identity.is_none() || entry.managed.notes.is_identity_shared || entry.uid.is_none() {
+    let Some(identity) = &spec.identity else { return false };
+    if entry.managed.notes.is_identity_shared || entry.uid.is_none() {
         return false;
     }
     let mut pools = locations(context, spec).map(|location| location.id);
-    let is_duplicate = pools.next().is_some_and(|first| pools.any(|other| other != first));
+    let is_duplicate = context.fleet.identities.may_be_in_several_pools(&spec.target.pool().driver, identity)
+        && pools.next().is_some_and(|first| pools.any(|other| other != first));
     !duplicates.is_confirmed(&entry.managed.name, is_duplicate, context.now) && entry.is_in_force()
 }
 

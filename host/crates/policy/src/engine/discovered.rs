@@ -15,7 +15,7 @@ impl PolicyEngine {
         for (pool, exists) in gone.map(|pool| (pool, false)).chain(new.iter().map(|pool| (pool, true))) {
             let id = PoolId::of(&pool.slice);
             let slices = HashMap::from([(Name::from(pool.slice.name()), exists.then(|| pool.slice.clone()))]);
-            self.fleet.put_slices(&id, slices);
+            self.put_slices(&id, slices);
             if !exists || !old.contains(pool) {
                 self.stale_pools.insert(id);
             }

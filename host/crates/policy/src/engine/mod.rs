@@ -1,5 +1,6 @@
 //! All that the leader knows, as plain data. After an event, only the pools that it touches are evaluated again.
 
+mod changes;
 mod discovered;
 mod queries;
 
@@ -10,6 +11,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use lazaret_core::devices::{Class, Device, Name, Slice};
 
+pub use self::changes::Places;
 use crate::confirm::Evidence;
 use crate::decide::{Decision, Inputs, RuleTimers, decide};
 use crate::evaluate::cel_budget::{CelBudget, REFILL_TIME};
@@ -42,6 +44,8 @@ pub struct PolicyEngine {
     policies: BTreeMap<String, PolicyState>,
     timers: RuleTimers,
     stale_pools: HashSet<PoolId>,
+    /// What [`Self::take_changes`] returns next.
+    changed: Option<Places>,
     /// The nodes whose agents have written since the last decision.
     agent_writes: BTreeSet<String>,
     pause: Pause,
@@ -106,6 +110,7 @@ impl PolicyEngine {
 
     pub fn remove_policy(&mut self, name: &str) {
         self.policies.remove(name);
+        self.changed = None;
     }
 
     /// Each pool is put together once, however many of its slices have changed.
@@ -117,7 +122,7 @@ impl PolicyEngine {
             }
         }
         for (id, slices) in by_pool {
-            self.fleet.put_slices(&id, slices);
+            self.put_slices(&id, slices);
             self.stale_pools.insert(id);
         }
     }
@@ -140,6 +145,10 @@ impl PolicyEngine {
             Some(node) => self.fleet.nodes.insert(name.to_owned(), node.clone()),
             None => self.fleet.nodes.remove(name),
         };
+        match old.is_some() && node.is_some() {
+            true => self.note_changed_node(name),
+            false => self.changed = None,
+        }
         let [old_rules, new_rules] = [&old, &node].map(|node| node.as_deref().map_or(&[][..], Node::rules));
         self.ledger.observe_node(old_rules, new_rules);
         if !old.zip(node).is_some_and(|(old, new)| old.is_judged_like(&new)) {
@@ -148,6 +157,7 @@ impl PolicyEngine {
     }
 
     pub fn set_inspection(&mut self, node: &str, inspection: Option<Arc<Inspection>>) {
+        self.note_changed_node(node);
         let Some(new) = inspection else {
             if let Some(old) = self.fleet.inspections.remove(node) {
                 self.replace_discovered(&old.discovered, &[]);
@@ -187,6 +197,7 @@ impl PolicyEngine {
     pub fn set_local_inspection(&mut self, inspection: Inspection, slices: &[Arc<Slice>]) {
         self.replace_discovered(&[], &inspection.discovered);
         self.fleet.local = inspection;
+        self.changed = None;
         self.stale_pools.extend(slices.iter().map(|slice| PoolId::of(slice)));
     }
 
@@ -244,6 +255,10 @@ impl PolicyEngine {
 
         let stale_pools = std::mem::take(&mut self.stale_pools);
         let behind = self.policies.values().filter(|state| state.matches.is_behind()).count();
+        if !was_watching || behind > 0 || self.policies.values().any(|state| state.is_stale) {
+            self.changed = None;
+        }
+        self.note_changed_pools(&stale_pools);
         for PolicyState { policy, matches, is_stale, is_raise_longer } in self.policies.values_mut() {
             if std::mem::take(is_raise_longer) && policy.names_plugin() {
                 matches.not_before = Some(now + policy.raise_after);
@@ -253,6 +268,9 @@ impl PolicyEngine {
             let own_rules = self.ledger.entries().filter(|it| it.may_exist()).map(|entry| &*entry.managed);
             let names = NameOverrides::new(policy, &self.fleet, own_rules.filter(|rule| policy.owns(rule)));
             let renamed = matches.set_names(names);
+            if !renamed.is_empty() {
+                self.changed = None;
+            }
             // A stale pool that has gone is not among the fleet's.
             let all = std::mem::take(is_stale).then(|| self.fleet.pools().map(|(id, _)| id)).into_iter().flatten();
             for id in all.chain(&renamed).filter(|id| !stale_pools.contains(id)).chain(&stale_pools) {
@@ -270,6 +288,12 @@ impl PolicyEngine {
             }
         }
         self.fleet.agents.expire(now).iter().for_each(|node| self.touch_node(node));
+    }
+
+    fn put_slices(&mut self, id: &PoolId, slices: HashMap<Name, Option<Arc<Slice>>>) {
+        if self.fleet.put_slices(id, slices) {
+            self.changed = None;
+        }
     }
 
     fn touch_node(&mut self, node: &str) {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{Class, Slice};
-use lazaret_core::text::one_line;
+use lazaret_core::text::{is_plain_line, one_line};
 
 use super::cel_budget::CelBudget;
 use super::delays::Delays;
@@ -79,7 +79,7 @@ impl InspectionState {
         // With an identity, the hardware that the selector names may have another name by now.
         let only = policy.spec.device_selector.device.as_deref().filter(|_| policy.identity().is_none());
         let slices: Vec<_> = slices.iter().filter(|slice| policy.covers_pool(slice.driver(), slice.pool())).collect();
-        let mut devices = Vec::new();
+        let mut devices = Vec::with_capacity(slices.iter().map(|slice| slice.devices().len()).sum());
         for &slice in &slices {
             // Exempt devices are evaluated too: the digest leaves `exempt` out, so they must not pass for clear.
             for (index, device) in slice.devices().iter().enumerate() {
@@ -100,7 +100,7 @@ impl InspectionState {
         let mut findings = devices.into_iter().peekable();
         let mut room = readings::MAX_BYTES;
         let slices = slices.into_iter().map(|slice| {
-            let (mut devices, mut clear) = (Vec::new(), Vec::new());
+            let (mut devices, mut clear) = (Vec::new(), Vec::with_capacity(slice.devices().len()));
             while let Some(((_, index), found)) = findings.next_if(|((of, _), _)| Arc::ptr_eq(of, slice)) {
                 let device = &slice.devices()[index];
                 let Finding { verdict, settling, reason } = self.delays.apply(policy, slice, device, found, now);
@@ -143,11 +143,16 @@ impl InspectionRound<'_> {
         let remaining = self.devices.iter_mut().filter(|(_, finding)| finding.verdict != Verdict::Clear);
         for (index, (_, finding)) in remaining.enumerate() {
             *finding = finding.clone().and(|| match answers.as_ref().map(|answers| answers.get(index)) {
-                Ok(Some((verdict, reason))) => Finding::new(*verdict, one_line(&format!("{plugin}: {reason}"))),
+                Ok(Some((verdict, reason))) => Finding::new(*verdict, named_reason(plugin, reason)),
                 Ok(None) => Finding::unknown("the plugin gave no verdict"),
                 Err(problem) => Finding::unknown(problem.message.clone()),
             });
         }
         self.problem = self.problem.take().or(answers.err());
     }
+}
+
+fn named_reason(plugin: &str, reason: &str) -> String {
+    let text = [plugin, ": ", reason].concat();
+    if is_plain_line(&text) { text } else { one_line(&text) }
 }

@@ -14,11 +14,15 @@ impl ClearReadings {
     pub(super) fn new(reasons: &[(&str, impl AsRef<str>)], room: &mut usize) -> Option<Self> {
         let all = || reasons.iter().map(|(_, reason)| reason.as_ref());
         let first = all().next()?;
-        let prefix = &first[..all().map(|reason| common_bytes(first.chars(), reason.chars())).min()?];
+        let prefix = all().fold(first, |prefix, reason| match reason.starts_with(prefix) {
+            true => prefix,
+            false => &prefix[..common_bytes(prefix.chars(), reason.chars())],
+        });
         let rests = || all().map(|reason| &reason[prefix.len()..]);
-        let rest = &first[prefix.len()..];
-        let suffix =
-            &rest[rest.len() - rests().map(|it| common_bytes(rest.chars().rev(), it.chars().rev())).min()?..];
+        let suffix = rests().fold(&first[prefix.len()..], |suffix, rest| match rest.ends_with(suffix) {
+            true => suffix,
+            false => &suffix[suffix.len() - common_bytes(suffix.chars().rev(), rest.chars().rev())..],
+        });
         let mut left = room.checked_sub(prefix.len() + suffix.len())?;
 
         let mut devices = BTreeMap::new();

@@ -9,7 +9,7 @@ use super::policy::Policy;
 use super::rule::ManagedRule;
 
 /// The default is for a caller with no records: it changes nothing but `release: Manual`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Directives {
     /// For policies' rules, by UID.
     pub rules: HashMap<String, RuleDirective>,

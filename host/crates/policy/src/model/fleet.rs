@@ -7,7 +7,7 @@ use lazaret_core::devices::{Device, DeviceId, Name, Slice, pools};
 
 use crate::evaluate::selectors::Classes;
 use crate::model::agents::Agents;
-use crate::model::identities::{Identities, identity};
+use crate::model::identities::{Identities, has_identity};
 use crate::model::inspection::Inspection;
 use crate::model::views::Node;
 
@@ -72,7 +72,7 @@ impl FleetPool {
         (slice, &slice.devices()[device as usize])
     }
 
-    fn nodes(&self) -> BTreeSet<String> {
+    pub(crate) fn nodes(&self) -> BTreeSet<String> {
         let nodes: BTreeSet<_> = self.devices().filter_map(|(_, device)| device.node_name()).collect();
         nodes.into_iter().map(str::to_owned).collect()
     }
@@ -112,6 +112,7 @@ pub struct Fleet {
     pub(crate) identities: Identities,
     pools: HashMap<PoolId, FleetPool>,
     pools_by_node: HashMap<String, Vec<PoolId>>,
+    device_count: usize,
 }
 
 impl Fleet {
@@ -133,11 +134,10 @@ impl Fleet {
         driver: &'b str,
         wanted: &'b str,
     ) -> impl Iterator<Item = Location<'a>> + use<'a, 'b> {
-        let attribute = wanted.split_once('=').map_or(wanted, |(attribute, _)| attribute);
         self.identities.candidates(driver, wanted).filter_map(move |(id, name)| {
             let pool = self.pool(id).filter(|_| id.driver == driver)?;
             let (slice, device) = pool.device(name)?;
-            (identity(attribute, slice, device)? == wanted).then_some(Location { id, pool, slice, device })
+            has_identity(slice, device, wanted).then_some(Location { id, pool, slice, device })
         })
     }
 
@@ -166,6 +166,10 @@ impl Fleet {
         locations.filter(move |location| location.device.node_name() == Some(node))
     }
 
+    pub(crate) fn device_count(&self) -> usize {
+        self.device_count
+    }
+
     /// How many nodes have devices.
     pub(crate) fn node_count(&self) -> usize {
         self.pools_by_node.len()
@@ -190,14 +194,17 @@ impl Fleet {
     }
 
     /// Replaces the slices of these names in their pool, or with `None` removes them.
-    pub(crate) fn put_slices(&mut self, id: &PoolId, slices: HashMap<Name, Option<Arc<Slice>>>) {
+    /// Returns whether the pool now has other devices, or has them on other nodes or with other identities.
+    pub(crate) fn put_slices(&mut self, id: &PoolId, slices: HashMap<Name, Option<Arc<Slice>>>) -> bool {
         let pool = self.pools.entry(id.clone()).or_default();
-        let before = pool.nodes();
-        self.identities.remove(id, pool);
+        let (before, old_slices, old_identities) = (pool.nodes(), pool.current.clone(), self.identities.of(id, pool));
+        self.device_count -= pool.size();
         pool.all.retain(|known| !slices.contains_key(&Name::from(known.name())));
         pool.all.extend(slices.into_values().flatten());
         pool.rebuild();
-        self.identities.add(id, pool);
+        self.device_count += pool.size();
+        let is_rearranged = self.identities.replace(old_identities, self.identities.of(id, pool))
+            || !names_and_nodes(&old_slices).eq(names_and_nodes(&pool.current));
         let after = pool.nodes();
         if pool.all.is_empty() {
             self.pools.remove(id);
@@ -212,5 +219,10 @@ impl Fleet {
                 self.pools_by_node.remove(node);
             }
         }
+        is_rearranged
     }
+}
+
+fn names_and_nodes(slices: &[Arc<Slice>]) -> impl Iterator<Item = (&str, Option<&str>)> {
+    slices.iter().flat_map(|slice| slice.devices()).map(|device| (device.name(), device.node_name()))
 }

@@ -15,7 +15,7 @@ pub const DEFAULT_MAX_RULES: usize = 1000;
 pub const DEFAULT_MAX_DRAINING: usize = 5;
 
 /// The operator's limits on all policies.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
     pub max_rules: usize,
     /// How long a rule is kept after its device, Node or nodeless pool has gone.
@@ -58,7 +58,7 @@ impl Server {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Gates {
     pub limits: Limits,
     pub server: Server,

@@ -117,6 +117,7 @@ pub struct RuleLedger {
     entries: BTreeMap<Key, Entry>,
     /// By UID: the rules that are gone, which a lagging watch or a late answer must not bring back.
     tombstones: HashMap<String, Tombstone>,
+    has_changed: bool,
 }
 
 struct Tombstone {
@@ -162,6 +163,11 @@ impl RuleLedger {
         self.entries().filter(|entry| entry.uid.is_some()).map(|entry| &*entry.managed)
     }
 
+    /// Whether an entry may have changed since the last call.
+    pub(crate) fn take_change(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
+    }
+
     /// The watch shows this rule.
     pub fn observe(&mut self, rule: &Rule) {
         if self.tombstones.get(rule.uid()).is_some_and(|tombstone| tombstone.is_in_watch) {
@@ -190,6 +196,7 @@ impl RuleLedger {
 
     /// Must be called before the request is sent, and be followed by [`Self::finish`].
     pub fn begin(&mut self, action: &Action) {
+        self.has_changed = true;
         let (managed, uid) = action.subject();
         let entry = self.entries.entry((managed.name.clone(), uid.cloned()));
         entry.or_insert_with(|| Entry::new(managed.clone(), uid.cloned())).in_flight = Some(match action {
@@ -200,6 +207,7 @@ impl RuleLedger {
     }
 
     pub fn finish(&mut self, action: &Action, outcome: RuleOutcome, now: Instant) {
+        self.has_changed = true;
         let (managed, uid) = action.subject();
         let mut is_as_written = false;
         if let RuleOutcome::Exists(rule) = &outcome
@@ -248,18 +256,21 @@ impl RuleLedger {
     /// Drops the tombstones and failed attempts that are too old to matter.
     pub(crate) fn expire(&mut self, now: Instant) {
         self.tombstones.retain(|_, tombstone| now < *tombstone.since.get_or_insert(now) + RETENTION);
+        let before = self.entries.len();
         self.entries.retain(|_, entry| {
             entry.may_exist() || entry.retry.as_ref().is_some_and(|retry| now < retry.at + RETENTION)
         });
+        self.has_changed |= self.entries.len() != before;
     }
 
     /// Takes in a rule that the server has shown, if it is ours and not known to be deleted.
     fn record(&mut self, rule: &Rule) -> Option<&mut Entry> {
         let key = (rule.name().to_owned(), Some(rule.uid().to_owned()));
         let Some(managed) = ManagedRule::of(rule).filter(|_| !self.tombstones.contains_key(rule.uid())) else {
-            self.entries.remove(&key);
+            self.has_changed |= self.entries.remove(&key).is_some();
             return None;
         };
+        self.has_changed = true;
         let (managed, uid) = (Arc::new(managed), key.1.clone());
         let entry = self.entries.entry(key).or_insert_with(|| Entry::new(managed.clone(), uid));
         (entry.managed, entry.added) = (managed, rule.taint().time_added);
@@ -270,7 +281,7 @@ impl RuleLedger {
     }
 
     fn mark_deleted(&mut self, name: &str, uid: &str, tombstone: Tombstone) {
-        self.entries.remove(&(name.to_owned(), Some(uid.to_owned())));
+        self.has_changed |= self.entries.remove(&(name.to_owned(), Some(uid.to_owned()))).is_some();
         // Rules from files have no UID.
         if !uid.is_empty() {
             self.tombstones.insert(uid.to_owned(), tombstone);

@@ -9,7 +9,7 @@ use wasmtime::Store;
 
 use super::{Reply, Request, convert_all, declined, unexpected_reply};
 use crate::capabilities::devices::DeviceRef;
-use crate::error::one_line;
+use crate::error::{into_one_line, one_line};
 use crate::runtime::Context;
 use crate::runtime::bindings::exports::lazaret::plugin::selector as wit;
 use crate::settings::config_text;
@@ -121,6 +121,6 @@ impl From<wit::Judgement> for Judgement {
             wit::Verdict::Clear => Verdict::Clear,
             wit::Verdict::Unknown => Verdict::Unknown,
         };
-        Self { verdict, reason: one_line(&judgement.reason) }
+        Self { verdict, reason: into_one_line(judgement.reason) }
     }
 }

@@ -54,6 +54,7 @@ pub(super) struct Scanner {
     places: Vec<Place>,
     key_files: Vec<PathBuf>,
     hashed: Memo<WasmFile>,
+    settings: Memo<SettingsFile>,
     names_image: Memo<bool>,
     verifier: Verifier,
     warnings: BTreeSet<String>,
@@ -64,11 +65,12 @@ impl Scanner {
     pub fn new(dirs: &[PathBuf], origins: &Origins) -> Self {
         let paths = dirs.iter().map(|path| (path, false)).chain(origins.signed_plugins.iter().map(|path| (path, true)));
         let places = paths.map(|(path, must_be_signed)| Place { path: path.clone(), must_be_signed, listing: None });
-        let (hashed, names_image, verifier, warnings) = Default::default();
+        let (hashed, settings, names_image, verifier, warnings) = Default::default();
         Self {
             places: places.collect(),
             key_files: origins.plugin_key.clone(),
             hashed,
+            settings,
             names_image,
             verifier,
             warnings,
@@ -133,7 +135,7 @@ impl Scanner {
             let Some((_, last_place)) = settings.or(wasm) else { continue };
             let files = PluginFiles {
                 wasm: artifact,
-                settings: settings.map(|(path, _)| read_settings(path)).transpose(),
+                settings: settings.map(|(path, _)| self.settings.get(path, || read_settings(path))).transpose(),
                 is_named: wasm.is_some_and(|(path, _)| *path == last_place.path),
                 keys: last_place.must_be_signed.then(|| keys.clone()),
             };
@@ -141,6 +143,7 @@ impl Scanner {
         }
         let exists = |path: &Path| self.places.iter().flat_map(|place| &place.listing).flatten().any(|it| it == path);
         self.hashed.0.retain(|path, _| exists(path));
+        self.settings.0.retain(|path, _| exists(path));
         self.names_image.0.retain(|path, _| exists(path));
         self.verifier.retain(exists);
         found

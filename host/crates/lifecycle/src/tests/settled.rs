@@ -1,0 +1,45 @@
+//! When the leader keeps its last plan. `Leader::plan` checks in every test that a kept plan is right.
+
+use serde_json::json;
+
+use super::world::World;
+
+/// Whether the leader keeps its plan through `event`, while a0 is in quarantine.
+fn keeps_plan(event: impl FnOnce(&mut World)) -> bool {
+    let mut world = World::new(json!({"raiseAfter": "3s"}));
+    world.log_fault("a0");
+    let before = world.run(12).leader.kept_plans;
+    assert_eq!(world.tainted(), "a0");
+    event(&mut world);
+    world.run(1).leader.kept_plans > before
+}
+
+#[test]
+fn events_on_healthy_nodes_cost_no_step() {
+    assert!(keeps_plan(|_| {}));
+    assert!(keeps_plan(|world| world.reboot("b")));
+    assert!(keeps_plan(|world| world.log_fault("b0")));
+}
+
+#[test]
+fn a_node_is_healthy_again_once_its_quarantine_is_over() {
+    assert!(keeps_plan(|world| {
+        world.log_fault("b0");
+        world.run(6).gpu("b0").fault = None;
+        let before = world.run(5).leader.kept_plans;
+        assert_eq!(world.events("b0"), "Tainted Released");
+        world.reboot("b");
+        assert!(world.run(1).leader.kept_plans > before);
+    }));
+}
+
+#[test]
+fn events_that_can_reach_a_quarantine_call_for_a_step() {
+    assert!(!keeps_plan(|world| world.reboot("a")));
+    assert!(!keeps_plan(|world| world.log_fault("a1")));
+    assert!(!keeps_plan(|world| world.gpu("b0").uuid = "a0".into()));
+    assert!(!keeps_plan(|world| world.gpu("b0").has_partition = true));
+    assert!(!keeps_plan(|world| _ = world.cluster.nodes.remove("b")));
+    assert!(!keeps_plan(|world| world.edit_policy("release", json!("Manual"))));
+    assert!(!keeps_plan(|world| world.gates.scheduler_outage = Some("it has no Lease".into())));
+}
