@@ -3,7 +3,7 @@
 TOOLS := $(CURDIR)/.tools/bin
 
 # The host crates build with the Rust on PATH if it is new enough, so that make and plain cargo reuse
-# each other's builds. Plugins always use the pinned Rust in .tools, which has the Wasm target.
+# each other's debug builds. Plugins always use the pinned Rust in .tools, which has the Wasm target.
 PINNED_CARGO := env PATH="$(TOOLS):$(PATH)" cargo
 RUST_MINOR := $(shell rustc --version 2>/dev/null | cut -d. -f2)
 CARGO ?= $(if $(shell [ "0$(RUST_MINOR)" -ge 95 ] && echo yes),cargo,$(PINNED_CARGO))
@@ -18,10 +18,10 @@ DEV_BUILD := $(CARGO) build $(PACKAGES) --examples
 
 # Most of a node agent's memory is the pages of its own binary, so a release is linked to need fewer of them.
 # host/layout.ld groups the code by the names that v0 mangling gives it. Packed relocations need glibc 2.36.
-COMMA := ,
-HAS_RELR := $(shell getconf GNU_LIBC_VERSION 2>/dev/null | awk -F. '$$2 >= 36')
-RELEASE_CARGO := env LAZARET_LINK_ARGS="-T,host/layout.ld$(if $(HAS_RELR), -z$(COMMA)pack-relative-relocs)" \
-	$(CARGO) --config 'build.rustflags=["-Csymbol-mangling-version=v0"]'
+RELEASE_RUSTFLAGS := CARGO_BUILD_RUSTFLAGS=-Csymbol-mangling-version=v0
+PACKED_RELOCATIONS = $(shell echo __GLIBC_MINOR__ | $(CC) -E -P -include features.h - | \
+	awk '/^[0-9]+$$/ && $$1 >= 36 { printf " -z,pack-relative-relocs" }')
+RELEASE_CARGO = env $(RELEASE_RUSTFLAGS) LAZARET_LINK_ARGS="-T,host/layout.ld$(PACKED_RELOCATIONS)" $(CARGO)
 
 # Selects one crate's unit tests. Naming the programs' package too keeps the dependencies' features the same.
 ONE_CRATE = --locked -p lazaret-$(CRATE) -p lazaret-test-programs --features tokio/test-util --lib

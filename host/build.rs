@@ -1,6 +1,6 @@
 //! Gives the linker the arguments in `LAZARET_LINK_ARGS`, which `make build` sets. Without them it does nothing.
 //!
-//! `RUSTFLAGS` would give them to every build script too, and would not link again after the linker script has changed.
+//! `RUSTFLAGS` would give them to every build script too, and Cargo would not link again when the script changes.
 
 fn main() {
     println!("cargo::rerun-if-env-changed=LAZARET_LINK_ARGS");

@@ -29,6 +29,7 @@ image: $(if $(CROSS),$(CROSS_PREPARE_STATE) $(CROSS_BINARY)) $(if $(filter dist/
 	@scripts/build-image dist/lazaret-image.tar "$(IMAGE)" "$(BINARY)" $(PREPARE_STATE) dist/plugins "$(EXTRA_PLUGINS)" \
 		$(if $(CROSS),$(CROSS) "$(CROSS_CC)" "$(CROSS_BINARY)" $(CROSS_PREPARE_STATE))
 
+$(CROSS_BUILD): override CC := $(CROSS_CC)
 $(CROSS_BUILD):
 	env CC_$(subst -,_,$(CROSS_TARGET))="$(CROSS_CC)" $(RELEASE_CARGO) build $(PACKAGES) --release --bin lazaret \
 		--target $(CROSS_TARGET) --config 'target.$(CROSS_TARGET).linker="$(CROSS_CC)"'
@@ -47,7 +48,7 @@ test-daemonset: tools image ## Run the image under a real kubelet and containerd
 	tests/daemonset/run dist/lazaret-image.tar "$(IMAGE)"
 
 test-install: tools plugins ## Install the last commit from git and from its packages, and use each. PROFILE=dev is quicker
-	scripts/test-install $(PROFILE) $(CARGO)
+	$(if $(filter release,$(PROFILE)),$(RELEASE_RUSTFLAGS) )scripts/test-install $(PROFILE) $(CARGO)
 
 lint: lint-deploy
 

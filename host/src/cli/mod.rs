@@ -131,8 +131,8 @@ fn block_on(command: Command) -> anyhow::Result<()> {
     if matches!(command, Command::Run(_)) {
         use_one_malloc_arena();
     }
-    // GPU nodes have hundreds of cores, and a worker for each would only cost memory. A node's agent has work for just
-    // one, since plugins run on other threads, and would wake a second for nothing.
+    // GPU nodes have hundreds of cores, and a worker for each would only cost memory. A node's agent needs just one,
+    // since plugins run on other threads, and another would only add wake-ups.
     let workers = if matches!(&command, Command::Run(args) if !args.agent.may_lead()) { 1 } else { 2 };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(workers)

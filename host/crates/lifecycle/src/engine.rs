@@ -224,11 +224,14 @@ impl Lifecycle {
         self.sweep_at.into_iter().for_each(|at| plan.wake_at(at));
         (self.all_timers, self.checks) = (all_timers, checks);
         self.stop_stray_jobs(plan);
+        let job_attempts = self.job_attempts.len();
         hold_back_repeated_job_writes(&mut self.job_attempts, plan, now);
-        // Hardware that is back in service has no part in the next step.
+        // The next step skips hardware that is back in service, so a change there need not end the plan.
         let staying =
             all_states.iter().filter(|(name, state)| !state.is_idle() || self.all_timers.contains_key(&***name));
         self.settled = Settled::new(plan, gates, staying.map(|(_, state)| state));
+        // A record may still show the error of an attempt that was just dropped.
+        self.settled.take_if(|_| self.job_attempts.len() < job_attempts);
     }
 
     /// Deletes each unfinished Job that no record is waiting for.

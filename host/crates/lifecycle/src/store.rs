@@ -103,7 +103,7 @@ pub(crate) struct Retry {
 
 #[derive(Default)]
 pub struct Store {
-    records: HashMap<String, Arc<Record>>,
+    records: BTreeMap<String, Arc<Record>>,
     names: HashMap<Hardware, String>,
     /// The records that are not idle.
     active: BTreeMap<String, Arc<Record>>,
@@ -235,7 +235,7 @@ impl Store {
 
     fn put(&mut self, record: Arc<Record>) {
         let name = record.metadata.name.clone();
-        // The watch shows each of our writes after its answer has.
+        // The watch repeats each record that the answer to our write has already shown.
         if self.get(&name) == Some(&record) {
             return;
         }

@@ -64,7 +64,7 @@ async fn first_start(cluster: &Cluster, population: &Population<'_>) -> f64 {
     let mut leader = Agent::new(&proxy.kubeconfig(), CONTROLLER);
     leader.start();
     population.until_evaluated(&leader).await;
-    show("CPU to start and write every rule", format_seconds(Usage::of(&mut leader).cpu_seconds));
+    show("CPU to start and write every rule and record", format_seconds(Usage::of(&mut leader).cpu_seconds));
     let cpu = relist(&proxy, &mut leader).await;
     population.until_evaluated(&leader).await;
     show("CPU to list everything again", format_seconds(cpu));

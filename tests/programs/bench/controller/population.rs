@@ -68,9 +68,14 @@ impl<'a> Population<'a> {
         (0..self.nodes()).filter(|number| has_bad_gpu(*number)).count()
     }
 
+    /// It waits for the records too, since writing them would otherwise count towards the next figure.
     pub async fn until_evaluated(&self, leader: &Agent) {
         let in_scope = self.nodes() * GPUS_PER_NODE * (CEL_POLICIES + PLUGIN_POLICIES);
         support::until_evaluated(leader, in_scope, self.tainted()).await;
+        seconds_until("every tainted device has its record", SLOW_POLL, async || {
+            leader.metric("lazaret_device_records", &["phase=\"Quarantined\""]).await as usize == self.tainted()
+        })
+        .await;
     }
 
     pub async fn until_statuses_are_final(&self) {

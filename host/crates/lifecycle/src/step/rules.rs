@@ -31,7 +31,9 @@ impl<'a> Step<'a, '_> {
         // An old rule goes only once the new ones are in force, and once no write can make it needed again.
         let is_needed = !own.is_empty() || self.needs_own_rules(self.stored);
         let may_drop = is_closed && self.is_stored();
-        let kept = self.state.own_rules.iter().filter(|rule| !may_drop || (is_needed && self.may_return(rule)));
+        let is_forgotten = is_needed && self.is_forgotten();
+        let may_return = |rule: &Rule<'_>| !is_forgotten && self.is_away(rule);
+        let kept = self.state.own_rules.iter().filter(|rule| !may_drop || (is_needed && may_return(rule)));
         let kept: Vec<_> = kept.map(|rule| rule.existing.managed.clone()).collect();
         self.plan.directives.record_rules.get_or_insert_default().extend(own.into_iter().chain(kept));
     }
@@ -137,15 +139,20 @@ impl<'a> Step<'a, '_> {
             .collect()
     }
 
+    /// Whether the hardware's Node is gone, and the hardware has been missing for `--forget-after`.
+    fn is_forgotten(&mut self) -> bool {
+        let delay = self.world.gates.limits.forget_after;
+        self.world.engine.fleet().node(&self.next.node).is_none()
+            && self.next.missing_since.is_some_and(|since| self.has_passed(since, delay))
+    }
+
     /// Whether the device under one of the record's own rules is only away, as while its driver restarts.
-    fn may_return(&self, rule: &Rule<'_>) -> bool {
+    fn is_away(&self, rule: &Rule<'_>) -> bool {
         let fleet = self.world.engine.fleet();
         let is_absent = rule.spec.target.device_id().is_some_and(|id| fleet.location(&id).is_none());
-        let is_forgotten = fleet.node(&self.next.node).is_none()
-            && self.next.missing_since.is_some_and(|it| self.world.age(it) >= self.world.gates.limits.forget_after);
         let is_pool_whole = fleet.pool(rule.spec.target.pool()).is_some_and(|pool| pool.is_complete());
         let is_elsewhere = !self.state.locations.is_empty() && (is_pool_whole || self.stored.active_repair().is_none());
-        is_absent && !is_forgotten && !is_elsewhere
+        is_absent && !is_elsewhere
     }
 
     /// The devices that drain may empty: those that are to be closed and that a rule in force keeps new pods from.

@@ -72,7 +72,7 @@ impl<'a> Step<'a, '_> {
         let (world, location) = (self.world, self.state.locations.first());
         let key = (self.name.to_owned(), policy.map(|policy| policy.name.clone()));
         let (read_until, ask_at) = world.lifecycle.confirmations.get(&key, world.now);
-        // While the next reads are in flight, the last ones can still run out.
+        // The confirmation can expire while its renewal is in flight, and a kept plan must not outlive it.
         read_until.into_iter().for_each(|until| self.plan.wake_at(until));
         let is_asked = self.plan.confirmations.iter().any(|it| it.record == key.0 && it.policy == key.1);
         match ask_at {

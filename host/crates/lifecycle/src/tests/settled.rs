@@ -1,8 +1,11 @@
 //! When the leader keeps its last plan. `Leader::plan` checks in every test that a kept plan is right.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::world::World;
+use crate::api::RequestAction;
 
 /// Whether the leader keeps its plan through `event`, while a0 is in quarantine.
 fn keeps_plan(event: impl FnOnce(&mut World)) -> bool {
@@ -42,4 +45,16 @@ fn events_that_can_reach_a_quarantine_call_for_a_step() {
     assert!(!keeps_plan(|world| _ = world.cluster.nodes.remove("b")));
     assert!(!keeps_plan(|world| world.edit_policy("release", json!("Manual"))));
     assert!(!keeps_plan(|world| world.gates.scheduler_outage = Some("it has no Lease".into())));
+}
+
+#[test]
+fn a_kept_plan_ends_when_missing_hardware_is_forgotten() {
+    let mut world = World::new(json!({}));
+    world.gates.limits.forget_after = Duration::from_secs(10);
+    world.ask("a0", RequestAction::Quarantine, |_| {});
+    world.run(5).machines.remove("a");
+    world.cluster.slices.remove("a");
+    world.cluster.nodes.remove("a");
+    assert_eq!(world.run(9).cluster.rules.len(), 1);
+    assert_eq!(world.run(4).cluster.rules.len(), 0);
 }
