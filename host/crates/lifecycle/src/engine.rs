@@ -230,8 +230,9 @@ impl Lifecycle {
         let staying =
             all_states.iter().filter(|(name, state)| !state.is_idle() || self.all_timers.contains_key(&***name));
         self.settled = Settled::new(plan, gates, staying.map(|(_, state)| state));
-        // A record may still show the error of an attempt that was just dropped.
-        self.settled.take_if(|_| self.job_attempts.len() < job_attempts);
+        // A status that is not stored yet takes its times from the clock. A stored one may still show the error of a
+        // Job's attempt that was just dropped.
+        self.settled.take_if(|_| !self.store.attempts.is_empty() || self.job_attempts.len() < job_attempts);
     }
 
     /// Deletes each unfinished Job that no record is waiting for.

@@ -48,6 +48,15 @@ fn events_that_can_reach_a_quarantine_call_for_a_step() {
 }
 
 #[test]
+fn no_plan_is_kept_while_a_record_cannot_be_written() {
+    let mut world = World::new(json!({}));
+    world.refuses_records = true;
+    world.log_fault("a0");
+    let before = world.run(3).leader.kept_plans;
+    assert_eq!(world.run(20).leader.kept_plans, before);
+}
+
+#[test]
 fn a_kept_plan_ends_when_missing_hardware_is_forgotten() {
     let mut world = World::new(json!({}));
     world.gates.limits.forget_after = Duration::from_secs(10);
