@@ -226,13 +226,16 @@ impl Lifecycle {
         self.stop_stray_jobs(plan);
         let job_attempts = self.job_attempts.len();
         hold_back_repeated_job_writes(&mut self.job_attempts, plan, now);
+        // A status that is not stored yet takes its times from the clock. A stored one may still show the error of a
+        // Job's attempt that was just dropped.
+        if !self.store.attempts.is_empty() || self.job_attempts.len() < job_attempts {
+            self.settled = None;
+            return;
+        }
         // The next step skips hardware that is back in service, so a change there need not end the plan.
         let staying =
             all_states.iter().filter(|(name, state)| !state.is_idle() || self.all_timers.contains_key(&***name));
         self.settled = Settled::new(plan, gates, staying.map(|(_, state)| state));
-        // A status that is not stored yet takes its times from the clock. A stored one may still show the error of a
-        // Job's attempt that was just dropped.
-        self.settled.take_if(|_| !self.store.attempts.is_empty() || self.job_attempts.len() < job_attempts);
     }
 
     /// Deletes each unfinished Job that no record is waiting for.

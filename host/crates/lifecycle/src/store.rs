@@ -225,12 +225,10 @@ impl Store {
 
     /// Drops the failures that nothing has retried, because the write is no longer needed.
     pub(crate) fn expire(&mut self, now: Instant) {
-        let before = self.attempts.len();
         self.attempts.retain(|name, attempt| {
             let is_in_doubt = !attempt.unconfirmed.is_empty() && self.records.contains_key(name);
             attempt.is_in_flight || is_in_doubt || attempt.retry.as_ref().is_some_and(|it| now < it.at + MAX_RETRY)
         });
-        self.has_changed |= self.attempts.len() != before;
     }
 
     fn put(&mut self, record: Arc<Record>) {
