@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-const MAX_LINE_BYTES: usize = 512;
+pub const MAX_LINE_BYTES: usize = 512;
 
 /// Escapes whatever could move a terminal's cursor, reorder its text or forge a log line.
 pub fn printable(text: &str) -> Cow<'_, str> {

@@ -8,6 +8,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Device, Slice, Value};
 
+const USUAL_DEVICE_BYTES: usize = 1024;
+
 /// A slice's digest, computed on first use. It is ignored when slices are compared.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Fingerprint(OnceLock<u64>);
@@ -23,16 +25,17 @@ impl Eq for Fingerprint {}
 impl Fingerprint {
     pub fn of(&self, slice: &Slice) -> u64 {
         *self.0.get_or_init(|| {
-            let mut encoder = Encoder(Sha256::new());
+            let mut encoder = Encoder(Vec::with_capacity(USUAL_DEVICE_BYTES * slice.devices().len()));
             encoder.text(slice.driver());
             encoder.text(slice.pool());
             encoder.list(slice.devices().iter(), Encoder::device);
-            encoder.0.finalize()[..8].iter().fold(0, |digest, byte| digest << 8 | u64::from(*byte))
+            Sha256::digest(encoder.0)[..8].iter().fold(0, |digest, byte| digest << 8 | u64::from(*byte))
         })
     }
 }
 
-struct Encoder(Sha256);
+/// Collects the bytes first, because hashing them in small pieces is slow.
+struct Encoder(Vec<u8>);
 
 impl Encoder {
     fn device(&mut self, device: &Device) {
@@ -66,17 +69,17 @@ impl Encoder {
     }
 
     fn tag(&mut self, tag: u8) -> &mut Self {
-        self.0.update([tag]);
+        self.0.push(tag);
         self
     }
 
     fn number(&mut self, number: i64) {
-        self.0.update(number.to_be_bytes());
+        self.0.extend_from_slice(&number.to_be_bytes());
     }
 
     fn text(&mut self, text: &str) {
         self.number(text.len() as i64);
-        self.0.update(text);
+        self.0.extend_from_slice(text.as_bytes());
     }
 
     fn texts<const N: usize>(&mut self, texts: [&str; N]) {

@@ -1,7 +1,6 @@
 //! ResourceSlices and their devices, cut down to what selectors and accounting read.
 
 use internment::ArcIntern;
-use serde::Deserialize;
 
 use super::fingerprint::Fingerprint;
 use super::table::{QualifiedName, Table, qualify};
@@ -9,8 +8,7 @@ use super::{DeviceId, Name, Taint, Value};
 use crate::quantity::Quantity;
 
 /// A ResourceSlice. It deserializes from `resource.k8s.io` v1beta1, v1beta2 and v1.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(from = "super::wire::Slice")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Slice {
     #[doc(hidden)]
     pub name: Name,

@@ -19,7 +19,8 @@ impl QualifiedName {
 
 /// Splits `domain/id`. A bare `id` belongs to the driver's domain.
 pub(super) fn qualify<'a>(name: &'a str, driver: &'a str) -> (&'a str, &'a str) {
-    name.split_once('/').unwrap_or((driver, name))
+    // On text this short, a plain scan is several times as fast as `split_once`.
+    name.bytes().position(|byte| byte == b'/').map_or((driver, name), |at| (&name[..at], &name[at + 1..]))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,22 +31,26 @@ pub(super) struct Table<V> {
 
 impl<V> Table<V> {
     /// Where a name is given both bare and in full, Kubernetes picks either. We pick the full one.
-    pub fn new(driver: &str, mut entries: Vec<(impl AsRef<str>, V)>) -> Self {
-        let is_bare = |name: &str| !name.contains('/');
-        entries.sort_by(|(left, _), (right, _)| {
-            let (left, right) = (left.as_ref(), right.as_ref());
-            qualify(left, driver).cmp(&qualify(right, driver)).then_with(|| is_bare(left).cmp(&is_bare(right)))
+    ///
+    /// Interning the keys costs more than the rest of decoding, so those of `neighbour` are taken if they are the same.
+    pub fn new<'a>(driver: &'a str, entries: impl Iterator<Item = (&'a str, V)>, neighbour: Option<&Self>) -> Self {
+        let entries = entries.map(|(name, value)| {
+            let (domain, id) = qualify(name, driver);
+            ((domain, id), id.len() == name.len(), value)
         });
-        entries.dedup_by(|(left, _), (right, _)| qualify(left.as_ref(), driver) == qualify(right.as_ref(), driver));
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by_key(|&(key, is_bare, _)| (key, is_bare));
+        entries.dedup_by_key(|(key, ..)| *key);
 
-        let mut keys = Vec::with_capacity(entries.len());
+        let keys = || entries.iter().map(|(key, ..)| *key);
+        let keys = match neighbour.filter(|other| other.iter().map(|(domain, id, _)| (domain, id)).eq(keys())) {
+            Some(neighbour) => neighbour.keys.clone(),
+            None => ArcIntern::new(keys().map(|(domain, id)| QualifiedName::new(domain, id)).collect()),
+        };
+        // Collecting would reuse the larger allocation of `entries`, and leave a hole in the heap for every device.
         let mut values = Vec::with_capacity(entries.len());
-        for (name, value) in entries {
-            let (domain, id) = qualify(name.as_ref(), driver);
-            keys.push(QualifiedName::new(domain, id));
-            values.push(value);
-        }
-        Self { keys: ArcIntern::new(keys), values: values.into() }
+        values.extend(entries.into_iter().map(|(.., value)| value));
+        Self { keys, values: values.into() }
     }
 
     // A device has at most 32 entries, so a scan beats a search.

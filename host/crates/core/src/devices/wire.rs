@@ -12,6 +12,9 @@ use super::table::Table;
 use super::{Name, Taint, Value, Version};
 use crate::quantity::Quantity;
 
+/// Room for the attributes of most devices, which saves growing a vector for each.
+const USUAL_ENTRIES: usize = 16;
+
 /// Go reads `null` as a field's zero value, and YAML gives it for a key with nothing after it.
 pub(super) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
@@ -21,9 +24,10 @@ pub(super) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + D
 
 #[derive(Deserialize)]
 #[serde(expecting = "a ResourceSlice")]
-pub(super) struct Slice {
+struct Slice<'a> {
     metadata: Metadata,
-    spec: Spec,
+    #[serde(borrow)]
+    spec: Spec<'a>,
 }
 
 #[derive(Deserialize)]
@@ -35,11 +39,12 @@ struct Metadata {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a spec with a driver, a pool and devices")]
-struct Spec {
+struct Spec<'a> {
     driver: Name,
     pool: Pool,
     node_name: Option<Name>,
-    devices: Option<Vec<Device>>,
+    #[serde(borrow)]
+    devices: Option<Vec<Device<'a>>>,
 }
 
 #[derive(Deserialize)]
@@ -52,13 +57,14 @@ struct Pool {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a device with a name")]
-struct Device {
+struct Device<'a> {
     name: Name,
     /// In v1beta1, the other fields are in here.
-    basic: Option<Box<Basic>>,
+    basic: Option<Box<Basic<'a>>>,
     node_name: Option<Name>,
-    attributes: Option<Entries<Attribute>>,
-    capacity: Option<Entries<DeviceCapacity>>,
+    #[serde(borrow)]
+    attributes: Option<Entries<'a, Attribute>>,
+    capacity: Option<Entries<'a, DeviceCapacity>>,
     taints: Option<Vec<Taint>>,
     allow_multiple_allocations: Option<bool>,
 }
@@ -66,22 +72,34 @@ struct Device {
 // serde's `flatten` could share these fields with `Device`, but buffers them and loses the path in errors.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a device's attributes and capacity")]
-struct Basic {
+struct Basic<'a> {
     node_name: Option<Name>,
-    attributes: Option<Entries<Attribute>>,
-    capacity: Option<Entries<DeviceCapacity>>,
+    #[serde(borrow)]
+    attributes: Option<Entries<'a, Attribute>>,
+    capacity: Option<Entries<'a, DeviceCapacity>>,
     taints: Option<Vec<Taint>>,
     allow_multiple_allocations: Option<bool>,
 }
 
-impl From<Slice> for super::Slice {
-    fn from(Slice { metadata, spec }: Slice) -> Self {
+impl<'de> Deserialize<'de> for super::Slice {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Slice::deserialize(deserializer).map(Slice::into_model)
+    }
+}
+
+impl Slice<'_> {
+    fn into_model(self) -> super::Slice {
+        let Self { metadata, spec } = self;
         let node_name = spec.node_name.filter(|name| !name.is_empty());
-        let devices = spec.devices.unwrap_or_default();
-        Self {
+        let sent = spec.devices.unwrap_or_default();
+        let mut devices = Vec::with_capacity(sent.len());
+        for device in sent {
+            devices.push(device.into_model(&spec.driver, node_name.as_ref(), devices.last()));
+        }
+        super::Slice {
             name: metadata.name,
             uid: metadata.uid.unwrap_or_default(),
-            devices: devices.into_iter().map(|device| device.into_model(&spec.driver, node_name.as_ref())).collect(),
+            devices: devices.into(),
             driver: spec.driver,
             pool: spec.pool.name,
             pool_generation: spec.pool.generation.unwrap_or_default(),
@@ -92,18 +110,19 @@ impl From<Slice> for super::Slice {
     }
 }
 
-impl Device {
-    fn into_model(self, driver: &str, slice_node: Option<&Name>) -> super::Device {
+impl Device<'_> {
+    fn into_model(self, driver: &str, slice_node: Option<&Name>, previous: Option<&super::Device>) -> super::Device {
         let Self { name, basic, node_name, attributes, capacity, taints, allow_multiple_allocations } = self;
         let basic =
             basic.map_or(Basic { node_name, attributes, capacity, taints, allow_multiple_allocations }, |basic| *basic);
-        let attributes = Entries::into_table(basic.attributes, driver, |attribute| attribute.0);
+        let attributes = Entries::into_table(basic.attributes, driver, previous.map(|it| &it.attributes), |it| it.0);
+        let capacities = Entries::into_table(basic.capacity, driver, previous.map(|it| &*it.capacities), |it| it.value);
         let has_invalid_attribute = attributes.iter().any(|(_, _, value)| matches!(value, Value::Invalid(_)));
         super::Device {
             name,
             node_name: basic.node_name.filter(|name| !name.is_empty()).or_else(|| slice_node.cloned()),
             attributes,
-            capacities: ArcIntern::new(Entries::into_table(basic.capacity, driver, |capacity| capacity.value)),
+            capacities: ArcIntern::new(capacities),
             taints: basic.taints.unwrap_or_default().into(),
             allows_multiple_allocations: basic.allow_multiple_allocations.unwrap_or_default(),
             has_invalid_attribute,
@@ -112,28 +131,46 @@ impl Device {
 }
 
 /// A map's entries, in the order in which they came.
-struct Entries<V>(Vec<(String, V)>);
+struct Entries<'a, V> {
+    keys: Vec<Key<'a>>,
+    values: Vec<V>,
+}
 
-impl<V> Entries<V> {
-    fn into_table<T>(entries: Option<Self>, driver: &str, convert: impl Fn(V) -> T) -> Table<T> {
-        let entries = entries.map(|entries| entries.0).unwrap_or_default();
-        Table::new(driver, entries.into_iter().map(|(name, value)| (name, convert(value))).collect())
+/// serde borrows a `Cow` only where it is a field.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<V> Entries<'_, V> {
+    fn into_table<T>(
+        entries: Option<Self>,
+        driver: &str,
+        neighbour: Option<&Table<T>>,
+        convert: fn(V) -> T,
+    ) -> Table<T> {
+        let (keys, values) = entries.map(|entries| (entries.keys, entries.values)).unwrap_or_default();
+        Table::new(driver, keys.iter().map(|key| &*key.0).zip(values.into_iter().map(convert)), neighbour)
     }
 }
 
-impl<'de, V: Deserialize<'de>> Deserialize<'de> for Entries<V> {
+impl<'de: 'a, 'a, V: Deserialize<'de>> Deserialize<'de> for Entries<'a, V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor<V>(PhantomData<V>);
 
         impl<'de, V: Deserialize<'de>> de::Visitor<'de> for Visitor<V> {
-            type Value = Entries<V>;
+            type Value = Entries<'de, V>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("a map")
             }
 
-            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Entries<V>, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Entries)
+            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let (mut keys, mut values) = (Vec::with_capacity(USUAL_ENTRIES), Vec::with_capacity(USUAL_ENTRIES));
+                while let Some((key, value)) = map.next_entry()? {
+                    keys.push(key);
+                    values.push(value);
+                }
+                Ok(Entries { keys, values })
             }
         }
 
