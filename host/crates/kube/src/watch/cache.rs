@@ -1,6 +1,6 @@
 //! The objects of one watch, and the queues of its subscribers. No I/O happens here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use kube::api::ApiResource;
 
@@ -16,21 +16,32 @@ pub(super) struct Object {
     pub name: Box<str>,
     /// A hash of the UID, which only has to tell an object from its successor.
     pub uid: u64,
+    /// A hash of the JSON, by which a relist knows an unchanged object without decoding it.
+    pub digest: u64,
     pub view: Result<AnyView, String>,
 }
 
 struct Entry {
     uid: u64,
+    digest: u64,
     serial: Serial,
     /// `None` while the object has never fitted the view.
     view: Option<AnyView>,
 }
 
 /// A list in progress. It keeps only what differs from the cache, so a relist needs little memory.
-#[derive(Default)]
 pub(super) struct Listing {
+    /// By digest, the cached objects that have not been listed yet.
+    expected: HashMap<u64, Serial>,
     unchanged: Vec<Serial>,
     changed: Vec<Object>,
+}
+
+impl Listing {
+    /// Takes the listed object that has this digest, if the cache holds it already. Any other must be staged.
+    pub fn keep(&mut self, digest: u64) -> bool {
+        self.expected.remove(&digest).map(|serial| self.unchanged.push(serial)).is_some()
+    }
 }
 
 pub(super) struct Subscriber {
@@ -107,21 +118,25 @@ impl Cache {
         self.recount();
     }
 
-    pub fn stage(&self, listing: &mut Listing, object: Object) {
-        let same = self.entries.get(&object.name).filter(|entry| {
-            entry.uid == object.uid
-                && !self.undecodable.contains_key(&object.name)
-                && matches!((&entry.view, &object.view), (Some(old), Ok(new)) if (self.codec.equal)(old, new))
-        });
-        match same {
-            Some(entry) => listing.unchanged.push(entry.serial),
-            None => listing.changed.push(object),
+    /// The cache must not change until the listing is committed or dropped.
+    pub fn begin_listing(&self) -> Listing {
+        let expected = self.entries.values().map(|entry| (entry.digest, entry.serial)).collect();
+        Listing { expected, unchanged: Vec::new(), changed: Vec::new() }
+    }
+
+    pub fn stage(&self, listing: &mut Listing, mut object: Object) {
+        // Most changes are to fields that the view leaves out, and the listing then needs no second copy of it.
+        if let (Some(old), Ok(new)) = (self.get(&object.name), &mut object.view)
+            && (self.codec.equal)(&old, new)
+        {
+            *new = old;
         }
+        listing.changed.push(object);
     }
 
     /// Makes a complete list the cache's content, in one step.
     pub fn commit(&mut self, listing: Listing, number: u64, resource: &ApiResource) {
-        let Listing { unchanged: mut listed, changed } = listing;
+        let Listing { unchanged: mut listed, changed, .. } = listing;
         listed.extend(changed.into_iter().map(|object| self.store(object)));
         listed.sort_unstable();
         self.evict_all(|entry| listed.binary_search(&entry.serial).is_err());
@@ -164,7 +179,7 @@ impl Cache {
         }
     }
 
-    fn store(&mut self, Object { name, uid, view }: Object) -> Serial {
+    fn store(&mut self, Object { name, uid, digest, view }: Object) -> Serial {
         if self.entries.get(&name).is_some_and(|entry| entry.uid != uid) {
             self.evict(&name);
         }
@@ -173,7 +188,8 @@ impl Cache {
             Err(cause) => self.undecodable.insert(name.clone(), one_line(cause)),
         };
         self.last_id += 1;
-        let entry = self.entries.entry(name).or_insert(Entry { uid, serial: self.last_id, view: None });
+        let entry = self.entries.entry(name).or_insert(Entry { uid, digest, serial: self.last_id, view: None });
+        entry.digest = digest;
         let serial = entry.serial;
         if let Ok(new) = view
             && !entry.view.as_ref().is_some_and(|old| (self.codec.equal)(old, &new))

@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::cache::{Cache, Listing};
+use super::cache::Cache;
 use super::metrics::Counters;
+use super::object::RawObject;
 use super::server::{Failure, Server, Update, failed};
 use super::view::Codec;
 use super::{Error, Key, Options, State};
@@ -126,9 +127,16 @@ impl Driver {
             return Err(Failure::Other(Error::NotServed(self.watch.key.kind().clone())));
         };
         (self.resource, self.missed_discovery) = (Some(resource.clone()), false);
-        let (mut listing, cache) = (Listing::default(), &self.watch.cache);
-        let stage = &mut |object| cache.lock().stage(&mut listing, object);
-        let version = self.server.list(&resource, &self.watch.codec, stage).await?;
+        let Watch { cache, codec, .. } = &*self.watch;
+        let mut listing = cache.lock().begin_listing();
+        let stage = &mut |raw: RawObject<'_>| {
+            if !listing.keep(raw.digest) {
+                let object = raw.decode(&raw.header()?, codec);
+                cache.lock().stage(&mut listing, object);
+            }
+            Ok(())
+        };
+        let version = self.server.list(&resource, stage).await?;
         let before = self.state();
         cache.lock().commit(listing, number, &resource);
         self.counters.lists.inc();

@@ -237,7 +237,7 @@ async fn list_views(client: &Client, key: &Key, codec: Codec) -> Result<Vec<AnyV
     let server = server(client, key, &Options::default())?;
     let resource = server.discover().await?.ok_or_else(|| Error::NotServed(key.kind().clone()))?;
     let mut objects = Vec::new();
-    server.list(&resource, &codec, &mut |object| objects.push(object)).await?;
+    server.list(&resource, &mut |raw| raw.header().map(|header| objects.push(raw.decode(&header, &codec)))).await?;
     let view = |Object { name, view, .. }| {
         view.map_err(|cause| Error::Undecodable(one_line(&format!("cannot decode {} {name}: {cause}", resource.kind))))
     };

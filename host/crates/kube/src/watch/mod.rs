@@ -11,6 +11,7 @@ mod key;
 mod kind;
 mod manager;
 mod metrics;
+mod object;
 mod queue;
 mod registrar;
 mod server;

@@ -1,7 +1,5 @@
 //! Discovery, list and watch requests, each under a deadline.
 
-use std::borrow::Cow;
-use std::hash::BuildHasher;
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -15,11 +13,12 @@ use tokio::time::{Instant, sleep};
 
 use super::cache::Object;
 use super::error::one_line;
+use super::object::{Metadata, RawObject};
 use super::view::Codec;
 use super::{Error, Key};
 
 /// Pages are sized to about this many bytes, which is all the JSON that a list holds at once.
-const PAGE_BYTES: usize = 2 << 20;
+const PAGE_BYTES: usize = 1 << 20;
 const FIRST_PAGE_OBJECTS: u32 = 100;
 const MAX_PAGE_OBJECTS: usize = 500;
 /// An aggregated API may ignore the page size.
@@ -108,49 +107,6 @@ struct Page<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
-/// What the manager itself reads of an object.
-#[derive(Deserialize)]
-struct Header<'a> {
-    kind: Option<serde::de::IgnoredAny>,
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    #[serde(borrow)]
-    namespace: Cow<'a, str>,
-    #[serde(borrow)]
-    uid: Cow<'a, str>,
-    resource_version: String,
-    r#continue: String,
-}
-
-impl Header<'_> {
-    fn name(&self) -> Box<str> {
-        match &*self.metadata.namespace {
-            "" => self.metadata.name.as_ref().into(),
-            namespace => format!("{namespace}/{}", self.metadata.name).into(),
-        }
-    }
-
-    fn decode(&self, json: &str, resource: &ApiResource, codec: &Codec) -> Object {
-        // Built-in kinds name their type in a watch but not in a list. A view must see no difference.
-        let view = match json.strip_prefix('{').filter(|_| self.kind.is_none()) {
-            Some(fields) => {
-                let ApiResource { api_version, kind, .. } = resource;
-                codec.decode(&[r#"{"apiVersion":""#, api_version, r#"","kind":""#, kind, "\",", fields].concat())
-            }
-            None => codec.decode(json),
-        };
-        let uid = foldhash::quality::FixedState::default().hash_one(&self.metadata.uid);
-        Object { name: self.name(), uid, view }
-    }
-}
-
 impl Server {
     /// The best version of the kind that is served, if any is.
     pub async fn discover(&self) -> Result<Option<ApiResource>, Failure> {
@@ -160,7 +116,7 @@ impl Server {
                 "" => format!("/api/{version}"),
                 group => format!("/apis/{group}/{version}"),
             };
-            let body = match self.fetch(http::Request::get(path).body(Vec::new()).map_err(broken)?).await {
+            let body = match self.fetch(http::Request::get(path).body(Vec::new()).map_err(broken)?, Vec::new()).await {
                 Err(Failure::NotFound) => continue,
                 body => body?,
             };
@@ -180,16 +136,15 @@ impl Server {
     pub async fn list(
         &self,
         resource: &ApiResource,
-        codec: &Codec,
-        each: &mut (dyn FnMut(Object) + Send),
+        each: &mut (dyn FnMut(RawObject<'_>) -> serde_json::Result<()> + Send),
     ) -> Result<String, Failure> {
-        let (mut limit, mut token) = (FIRST_PAGE_OBJECTS, None);
+        let (mut limit, mut token, mut body) = (FIRST_PAGE_OBJECTS, None, Vec::new());
         loop {
-            let body = self.page(resource, limit, token).await?;
+            body = self.page(resource, limit, token, body).await?;
             let Page { metadata, items } = parse(&body)?;
             let items = items.unwrap_or_default();
             for item in &items {
-                each(parse::<Header>(item.get().as_bytes())?.decode(item.get(), resource, codec));
+                each(RawObject::new(item.get(), resource)).map_err(broken)?;
                 tokio::task::consume_budget().await;
             }
             if metadata.r#continue.is_empty() {
@@ -202,7 +157,7 @@ impl Server {
 
     /// The server's present resourceVersion.
     pub async fn newest_version(&self, resource: &ApiResource) -> Result<String, Failure> {
-        let body = self.page(resource, 1, None).await?;
+        let body = self.page(resource, 1, None, Vec::new()).await?;
         Ok(parse::<Page>(&body)?.metadata.resource_version)
     }
 
@@ -220,7 +175,13 @@ impl Server {
         Ok(Events { body: self.in_time(self.open(request)).await?, line: Vec::new() })
     }
 
-    async fn page(&self, resource: &ApiResource, limit: u32, token: Option<String>) -> Result<Vec<u8>, Failure> {
+    async fn page(
+        &self,
+        resource: &ApiResource,
+        limit: u32,
+        token: Option<String>,
+        buffer: Vec<u8>,
+    ) -> Result<Vec<u8>, Failure> {
         let params = ListParams {
             label_selector: self.key.labels.clone(),
             field_selector: self.key.fields.clone(),
@@ -228,18 +189,21 @@ impl Server {
             continue_token: token,
             ..ListParams::default()
         };
-        self.fetch(self.collection(resource).list(&params).map_err(broken)?).await
+        self.fetch(self.collection(resource).list(&params).map_err(broken)?, buffer).await
     }
 
     fn collection(&self, resource: &ApiResource) -> Request {
         Request::new(DynamicObject::url_path(resource, self.key.namespace.as_deref()))
     }
 
-    async fn fetch(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, Failure> {
+    /// Reads the answer into `bytes`. The pages of a list share one vector, since fresh memory is slow to fill.
+    async fn fetch(&self, request: http::Request<Vec<u8>>, mut bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
         self.in_time(async {
-            let mut bytes = Vec::new();
+            bytes.clear();
             let body = self.open(request).await?;
-            if body.take(MAX_RESPONSE_BYTES).read_to_end(&mut bytes).await.map_err(broken)? as u64 == MAX_RESPONSE_BYTES
+            // Unlike `read_to_end`, this does not first fill the vector's spare room with zeros.
+            if futures::io::copy_buf(body.take(MAX_RESPONSE_BYTES), &mut bytes).await.map_err(broken)?
+                == MAX_RESPONSE_BYTES
             {
                 return Err(failed(format_args!("one page is larger than {} MiB", MAX_RESPONSE_BYTES >> 20)));
             }
@@ -315,9 +279,10 @@ impl Events {
         if r#type == "ERROR" {
             return Err(parse::<Status>(json.as_bytes())?.into());
         }
-        let header: Header = parse(json.as_bytes())?;
+        let raw = RawObject::new(json, resource);
+        let header = raw.header().map_err(broken)?;
         let update = match r#type {
-            "ADDED" | "MODIFIED" => Update::Applied(header.decode(json, resource, codec)),
+            "ADDED" | "MODIFIED" => Update::Applied(raw.decode(&header, codec)),
             "DELETED" => Update::Deleted(header.name()),
             _ => Update::Bookmark,
         };

@@ -5,6 +5,7 @@ mod fake;
 mod groups;
 mod queues;
 mod registrars;
+mod relists;
 
 use std::time::Duration;
 

@@ -5,7 +5,7 @@ use kube::api::ApiResource;
 
 use super::fake::Fake;
 use super::*;
-use crate::watch::cache::{Cache, Listing, Object};
+use crate::watch::cache::{Cache, Object};
 use crate::watch::queue::Item;
 use crate::watch::view::{Codec, downcast};
 
@@ -35,7 +35,8 @@ async fn a_subscriber_that_never_reads_stalls_no_one_and_converges() {
 type Row = (u8, u64, u8);
 
 fn object(row: Row) -> Object {
-    Object { name: row.0.to_string().into(), uid: row.1, view: Ok(Arc::new(row)) }
+    let digest = row.1 << 16 | u64::from(row.0) << 8 | u64::from(row.2);
+    Object { name: row.0.to_string().into(), uid: row.1, digest, view: Ok(Arc::new(row)) }
 }
 
 #[derive(Default)]
@@ -73,8 +74,13 @@ fn events_add_up_however_they_are_read() {
             let (name, live) = (random.u8(..5), cache.health().is_live());
             match if step == 200 { 0 } else { random.u8(..20) } {
                 0 | 1 => {
-                    let mut listing = Listing::default();
-                    server.values().for_each(|row| cache.stage(&mut listing, object(*row)));
+                    let mut listing = cache.begin_listing();
+                    for object in server.values().map(|row| object(*row)) {
+                        // An object can also differ only in what its view leaves out.
+                        if random.bool() || !listing.keep(object.digest) {
+                            cache.stage(&mut listing, object);
+                        }
+                    }
                     cache.commit(listing, 0, &resource);
                 }
                 2 => cache.withdraw(String::new()),
