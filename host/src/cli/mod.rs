@@ -3,6 +3,7 @@
 // These macros panic on a closed pipe. `output` has functions that do not.
 #![warn(clippy::print_stderr, clippy::print_stdout)]
 
+mod allocator;
 mod capture;
 mod cel;
 mod claims;
@@ -118,18 +119,9 @@ pub fn main() -> ExitCode {
     ExitCode::from(if is_bad_input(&error) { 2 } else { 1 })
 }
 
-/// glibc gives threads arenas of their own, and each keeps the memory that a list or a reload has freed.
-fn use_one_malloc_arena() {
-    // SAFETY: mallopt takes no pointer, and no other thread has started yet.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
-}
-
 fn block_on(command: Command) -> anyhow::Result<()> {
     if matches!(command, Command::Run(_)) {
-        use_one_malloc_arena();
+        allocator::use_one_arena();
     }
     // GPU nodes have hundreds of cores, and a worker for each would only cost memory. A node's agent needs just one,
     // since plugins run on other threads, and another would only add wake-ups.

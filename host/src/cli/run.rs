@@ -6,7 +6,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::cluster::ClusterArgs;
-use super::log_filter;
+use super::{allocator, log_filter};
 use crate::agent;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -47,6 +47,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 async fn start(args: Args) -> anyhow::Result<()> {
     args.agent.validate()?;
     let shutdown = shutdown_signal()?;
+    tokio::spawn(allocator::return_free_memory());
     match shutdown.run_until_cancelled(args.cluster.connect()).await {
         Some(client) => agent::run(args.agent, client?, shutdown).await,
         None => Ok(()),
