@@ -39,14 +39,13 @@ impl Output {
 /// Runs a command to its end. It finds a cluster only through `--kubeconfig`.
 pub async fn lazaret(args: &[&str]) -> Output {
     let home = scratch();
-    let mut command = isolated(home.path(), &[]);
+    let mut command = isolated(&paths::binary(), home.path(), &[]);
     command.args(args);
     Output::of(command).await
 }
 
-fn isolated(home: &Path, wrapper: &[&str]) -> Command {
-    let binary = paths::binary();
-    let words = [wrapper, &[paths::text(&binary)]].concat();
+fn isolated(binary: &Path, home: &Path, wrapper: &[&str]) -> Command {
+    let words = [wrapper, &[paths::text(binary)]].concat();
     let mut command = Command::new(words[0]);
     command.args(&words[1..]);
     command.env_clear().env("HOME", home).envs(std::env::var_os("LAZARET_LOG").map(|level| ("LAZARET_LOG", level)));
@@ -56,6 +55,7 @@ fn isolated(home: &Path, wrapper: &[&str]) -> Command {
 /// `lazaret run`, with plugin, state and host folders of its own that last across restarts.
 /// It prints its log if the test fails.
 pub struct Agent {
+    binary: PathBuf,
     process: Option<Process>,
     args: Vec<String>,
     port: u16,
@@ -70,7 +70,14 @@ impl Agent {
             std::fs::create_dir(folder.path().join(name)).unwrap();
         }
         let args = ["--kubeconfig", paths::text(kubeconfig)].iter().chain(args).map(|arg| arg.to_string()).collect();
-        Self { process: None, args, port: free_port(), folder }
+        Self { binary: paths::binary(), process: None, args, port: free_port(), folder }
+    }
+
+    /// Runs another build, such as an earlier release's.
+    #[must_use]
+    pub fn with_binary(mut self, binary: &Path) -> Self {
+        self.binary = binary.to_owned();
+        self
     }
 
     /// Adds flags for the next start.
@@ -94,7 +101,7 @@ impl Agent {
     /// As [`Self::start`], through a command such as `setpriv` that replaces itself with the rest of its arguments.
     pub fn start_under(&mut self, wrapper: &[&str]) {
         self.process = None;
-        let mut command = isolated(self.folder.path(), wrapper);
+        let mut command = isolated(&self.binary, self.folder.path(), wrapper);
         command
             .arg("run")
             .args(&self.args)

@@ -4,12 +4,13 @@ mod agents;
 mod population;
 mod quarantines;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use http::Method;
 use lazaret_tests::measure::{MIB, Usage, format_bytes, format_seconds, seconds_until};
 use lazaret_tests::objects::{NODES, RULES};
-use lazaret_tests::{Agent, Cluster, Fault, Proxy, fleet};
+use lazaret_tests::{Agent, Cluster, Fault, Proxy, fleet, paths};
 use serde_json::json;
 
 use self::population::Population;
@@ -20,6 +21,7 @@ const RELISTS: usize = 3;
 const LATENCY_RUNS: usize = 9;
 const RELABELS: usize = 100;
 const IDLE_TIME: Duration = Duration::from_secs(10);
+const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 const OFFERS: &str = "/apis/lazaret.dev/v1alpha1/namespaces/default/resourceoffers";
 
 #[derive(clap::Args)]
@@ -34,19 +36,34 @@ pub struct Args {
     /// Allocated claims on each node, for measuring quarantines at the last size. 0 skips that
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = at_least(0).range(..=8))]
     claims_per_node: usize,
+    /// Another build of lazaret, such as an earlier release's, which takes turns with this one as the same fleet's leader
+    #[arg(long, value_name = "BINARY")]
+    baseline: Option<PathBuf>,
+    /// How often to measure each build at each size
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = at_least(1))]
+    runs: usize,
 }
 
-pub async fn run(Args { nodes: sizes, pods_per_node, claims_per_node }: Args) -> anyhow::Result<()> {
+pub async fn run(Args { nodes: sizes, pods_per_node, claims_per_node, baseline, runs }: Args) -> anyhow::Result<()> {
+    if let Some(path) = &baseline {
+        anyhow::ensure!(path.is_file(), "--baseline {}: there is no such file", path.display());
+    }
     ensure_rising("--nodes", &sizes)?;
     let cluster = cluster().await;
     let mut population = Population::new(&cluster).await;
 
     for nodes in sizes {
         population.grow(nodes).await;
-        heading(&format!("The controller with {nodes} nodes, 10 policies and {} rules", population.tainted()));
-        cluster.request(Method::DELETE, RULES, None).await?;
-        let peak = first_start(&cluster, &population).await;
-        steady_state(&cluster, &mut population).await;
+        let size = format!("{nodes} nodes, 10 policies and {} rules", population.tainted());
+        let mut peak = 0.0;
+        for _ in 0..runs {
+            if let Some(binary) = &baseline {
+                heading(&format!("The baseline with {size}"));
+                measure(&cluster, &mut population, binary).await?;
+            }
+            heading(&format!("The controller with {size}"));
+            peak = measure(&cluster, &mut population, &paths::binary()).await?;
+        }
         if pods_per_node > 0 {
             population.add_pods(pods_per_node).await;
             with_offers(&cluster, &population, pods_per_node, peak).await;
@@ -58,10 +75,20 @@ pub async fn run(Args { nodes: sizes, pods_per_node, claims_per_node }: Args) ->
     Ok(())
 }
 
+/// Returns the peak resident memory.
+async fn measure(cluster: &Cluster, population: &mut Population<'_>, binary: &Path) -> anyhow::Result<f64> {
+    for collection in [RULES, RECORDS] {
+        cluster.request(Method::DELETE, collection, None).await?;
+    }
+    let peak = first_start(cluster, population, binary).await;
+    steady_state(cluster, population, binary).await;
+    Ok(peak)
+}
+
 /// Measures a leader that has every rule to write, then relists. Returns its peak resident memory.
-async fn first_start(cluster: &Cluster, population: &Population<'_>) -> f64 {
+async fn first_start(cluster: &Cluster, population: &Population<'_>, binary: &Path) -> f64 {
     let proxy = Proxy::start(cluster).await;
-    let mut leader = Agent::new(&proxy.kubeconfig(), CONTROLLER);
+    let mut leader = Agent::new(&proxy.kubeconfig(), CONTROLLER).with_binary(binary);
     leader.start();
     population.until_evaluated(&leader).await;
     show("CPU to start and write every rule and record", format_seconds(Usage::of(&mut leader).cpu_seconds));
@@ -75,8 +102,8 @@ async fn first_start(cluster: &Cluster, population: &Population<'_>) -> f64 {
 }
 
 /// Measures a leader that finds its rules in place. It talks to the API server directly, since a proxy adds latency.
-async fn steady_state(cluster: &Cluster, population: &mut Population<'_>) {
-    let mut leader = Agent::new(&cluster.kubeconfig(), CONTROLLER);
+async fn steady_state(cluster: &Cluster, population: &mut Population<'_>, binary: &Path) {
+    let mut leader = Agent::new(&cluster.kubeconfig(), CONTROLLER).with_binary(binary);
     let start = Instant::now();
     leader.start();
     population.until_evaluated(&leader).await;

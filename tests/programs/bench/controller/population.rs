@@ -34,6 +34,7 @@ pub struct Population<'a> {
     /// The fingerprint of each node's slice. The first node's is not used.
     fingerprints: Vec<String>,
     nodes_with_pods: usize,
+    edits: usize,
 }
 
 impl<'a> Population<'a> {
@@ -57,7 +58,15 @@ impl<'a> Population<'a> {
         agent.start();
         let template = next_template(cluster, &Value::Null).await;
         let agents = Agents::start(cluster);
-        Self { cluster, _first_agent: agent, agents, template, fingerprints: vec![String::new()], nodes_with_pods: 0 }
+        Self {
+            cluster,
+            _first_agent: agent,
+            agents,
+            template,
+            fingerprints: vec![String::new()],
+            nodes_with_pods: 0,
+            edits: 0,
+        }
     }
 
     pub fn nodes(&self) -> usize {
@@ -72,6 +81,10 @@ impl<'a> Population<'a> {
     pub async fn until_evaluated(&self, leader: &Agent) {
         let in_scope = self.nodes() * GPUS_PER_NODE * (CEL_POLICIES + PLUGIN_POLICIES);
         support::until_evaluated(leader, in_scope, self.tainted()).await;
+        // Release 0.1.0, which may be the baseline, has no records.
+        if leader.http("/metrics").await.is_some_and(|(_, metrics)| !metrics.contains("lazaret_device_records")) {
+            return;
+        }
         seconds_until("every tainted device has its record", SLOW_POLL, async || {
             leader.metric("lazaret_device_records", &["phase=\"Quarantined\""]).await as usize == self.tainted()
         })
@@ -112,7 +125,8 @@ impl<'a> Population<'a> {
 
     /// Changes a plugin's config, and has every node answer as fast as the API server allows.
     pub async fn edit_plugin_policy(&mut self) {
-        edit(self.cluster, "errors-1", errors(self.nodes())).await;
+        self.edits += 1;
+        edit(self.cluster, "errors-1", errors(PLUGIN_POLICIES + self.edits)).await;
         self.template = next_template(self.cluster, &self.template).await;
         each(1..self.nodes(), async |number| {
             let policies = self.inspection(number, &self.fingerprints[number])["policies"].take();
