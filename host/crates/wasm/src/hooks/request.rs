@@ -19,7 +19,7 @@ pub(crate) enum Request {
         policy: StateKey,
         config: String,
         devices: Vec<(Arc<Slice>, usize)>,
-        standings: Vec<Standing>,
+        standings: Arc<[Standing]>,
         /// Where the kernel log ended when the evaluation began.
         log_end: Option<u64>,
         files: FileAccess,
@@ -84,9 +84,9 @@ impl Request {
         let Self::Judge { policy, config, devices, standings, log_end, files } = self else {
             unreachable!("only an evaluation has devices")
         };
-        let (devices, standings) =
+        let (devices, standings): (_, Vec<_>) =
             positions.map(|at| (devices[at].clone(), standings.get(at).copied().unwrap_or_default())).unzip();
-        let (policy, config) = (policy.clone(), config.clone());
+        let (policy, config, standings) = (policy.clone(), config.clone(), standings.into());
         Self::Judge { policy, config, devices, standings, log_end: *log_end, files: *files }
     }
 

@@ -147,7 +147,7 @@ mod tests {
             policy,
             config,
             devices: Vec::new(),
-            standings: Vec::new(),
+            standings: Arc::default(),
             log_end: None,
             files: FileAccess::Granted,
         })

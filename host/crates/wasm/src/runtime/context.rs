@@ -55,14 +55,14 @@ pub(crate) struct Call {
     pub hidden_in: Option<String>,
     pub kernel_log: Progress,
     /// Of the devices that a selector was given, in order.
-    pub standings: Vec<Standing>,
+    pub standings: Arc<[Standing]>,
 }
 
 impl Call {
     pub fn new(request: &Request, deadline: Instant, state: Transaction) -> Self {
         let (standings, log_end) = match request {
             Request::Judge { standings, log_end, .. } => (standings.clone(), *log_end),
-            _ => (Vec::new(), None),
+            _ => (Arc::default(), None),
         };
         Self {
             deadline,
