@@ -73,7 +73,7 @@ impl Snapshot {
         engine.change_slices(inventory.slices.iter().map(|slice| (None, Some(slice.clone()))));
         inventory.classes.iter().for_each(|class| engine.set_class(class.name(), Some(class)));
         inventory.rules.iter().for_each(|rule| engine.ledger.observe(rule));
-        nodes.into_iter().map(Arc::new).for_each(|node| engine.set_node(&node.name, Some(node.clone())));
+        nodes.into_iter().map(Arc::new).for_each(|node| _ = engine.set_node(&node.name, Some(node.clone())));
         inventory.add_discovered(inspections.iter().flat_map(|it| &it.discovered).map(|pool| pool.slice.clone()));
         inspections.into_iter().map(Arc::new).for_each(|it| engine.set_inspection(&it.node, Some(it.clone())));
         let catalog = Catalog::new(inventory.slices.iter().cloned(), records);

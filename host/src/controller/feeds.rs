@@ -16,6 +16,9 @@ use super::confirm::Collections;
 /// A cache that a fresh read finds outdated twice, this far apart, is not just lagging.
 const SILENT_WATCH: std::ops::Range<Duration> = Duration::from_secs(3)..Duration::from_secs(60);
 
+/// How long the clear verdicts of healthy nodes may wait for a decision. After an edit, every node sends some.
+const CLEAR_VERDICTS_WAIT: Duration = Duration::from_secs(1);
+
 pub(super) struct Feeds {
     policies: Subscription<PolicyObject>,
     slices: Subscription<Slice>,
@@ -29,6 +32,8 @@ pub(super) struct Feeds {
     slice_changes: Vec<SliceChange>,
     /// Whether the policies, classes or nodeless slices that the leader's own inspector reads have changed.
     have_inputs_changed: bool,
+    /// When to decide on the events that called for no decision at once.
+    decide_at: Option<Instant>,
     /// When a fresh read first found each cache outdated.
     outdated_since: HashMap<Outdated, Instant>,
     group: Group,
@@ -47,6 +52,7 @@ impl Feeds {
             gate,
             slice_changes: Vec::new(),
             have_inputs_changed: true,
+            decide_at: None,
             outdated_since: HashMap::new(),
             group,
         };
@@ -57,21 +63,34 @@ impl Feeds {
 
     /// Takes events until one calls for a decision. That one has its full effect after [`Self::drain`]. Cancel-safe.
     pub async fn next(&mut self, engine: &mut PolicyEngine) {
+        loop {
+            let decide_at = self.decide_at;
+            tokio::select! {
+                calls_for_decision = self.take_event(engine) => if calls_for_decision { return },
+                Some(()) = async { tokio::time::sleep_until(decide_at?.into()).await; Some(()) } => return,
+            }
+        }
+    }
+
+    /// Returns whether the event calls for a decision.
+    async fn take_event(&mut self, engine: &mut PolicyEngine) -> bool {
         tokio::select! {
             Some(event) = self.policies.next() => self.on_policy(event, engine),
             Some(event) = self.slices.next() => self.on_slice(event),
             Some(event) = self.classes.next() => self.on_class(event, engine),
-            Some(event) = self.nodes.next() => on_node(event, engine, self.gate.as_mut()),
-            Some(()) = next_inspection(&mut self.inspections, engine) => {}
+            Some(event) = self.nodes.next() => return on_node(event, engine, self.gate.as_mut()),
+            Some(event) = self.inspections.next() => return self.on_inspection(event, engine),
             Some(event) = self.rules.next() => on_rule(event, engine),
             else => std::future::pending().await,
         }
+        true
     }
 
     /// Applies every event that is ready.
     pub fn drain(&mut self, engine: &mut PolicyEngine) {
         use futures::FutureExt;
-        while tokio::task::coop::unconstrained(self.next(engine)).now_or_never().is_some() {}
+        while tokio::task::coop::unconstrained(self.take_event(engine)).now_or_never().is_some() {}
+        self.decide_at = None;
         engine.change_slices(std::mem::take(&mut self.slice_changes));
     }
 
@@ -148,6 +167,22 @@ impl Feeds {
         self.slice_changes.push((old, new));
     }
 
+    /// Returns whether the event calls for a decision at once. Most are heartbeats, of which 5,000 nodes send 40 a second.
+    fn on_inspection(&mut self, event: Event<Inspection>, engine: &mut PolicyEngine) -> bool {
+        let Some((inspection, exists)) = change(event) else { return true };
+        let (now, wall_clock) = (Instant::now(), jiff::Timestamp::now());
+        if exists && engine.renew_heartbeat(&inspection, now, wall_clock) {
+            return false;
+        }
+        let is_at_gate = self.gate.as_ref().is_some_and(|gate| gate.has(&inspection.node));
+        if exists && !is_at_gate && engine.renew_clear_verdicts(&inspection, now, wall_clock) {
+            self.decide_at.get_or_insert(now + CLEAR_VERDICTS_WAIT);
+            return false;
+        }
+        engine.set_inspection(&inspection.node, exists.then(|| inspection.clone()));
+        true
+    }
+
     fn on_class(&mut self, event: Event<Class>, engine: &mut PolicyEngine) {
         if let Some((class, exists)) = change(event) {
             engine.set_class(class.name(), exists.then_some(&class));
@@ -156,23 +191,14 @@ impl Feeds {
     }
 }
 
-fn on_node(event: Event<Node>, engine: &mut PolicyEngine, gate: Option<&mut StartupGate>) {
-    if let Some((node, exists)) = change(event) {
-        engine.set_node(&node.name, exists.then(|| node.clone()));
-        gate.into_iter().for_each(|gate| gate.observe(&node.name, exists.then_some(&node)));
-    }
-}
-
-/// Takes events until one is more than a routine heartbeat, of which 5,000 nodes send 40 a second.
-async fn next_inspection(inspections: &mut Subscription<Inspection>, engine: &mut PolicyEngine) -> Option<()> {
-    loop {
-        match change(inspections.next().await?) {
-            Some((new, true)) if engine.renew_heartbeat(&new, Instant::now(), jiff::Timestamp::now()) => continue,
-            Some((inspection, exists)) => engine.set_inspection(&inspection.node, exists.then(|| inspection.clone())),
-            None => {}
-        }
-        return Some(());
-    }
+/// Returns whether the event calls for a decision.
+fn on_node(event: Event<Node>, engine: &mut PolicyEngine, gate: Option<&mut StartupGate>) -> bool {
+    let Some((node, exists)) = change(event) else { return true };
+    let is_at_gate = gate.is_some_and(|gate| {
+        gate.observe(&node.name, exists.then_some(&node));
+        gate.has(&node.name)
+    });
+    engine.set_node(&node.name, exists.then(|| node.clone())) || is_at_gate
 }
 
 fn on_rule(event: Event<Rule>, engine: &mut PolicyEngine) {

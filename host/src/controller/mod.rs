@@ -154,21 +154,25 @@ impl Controller<'_> {
         }
         // The Lease is released only after these, so the next leader's list shows them all.
         while self.writes.join_next().await.is_some() {}
-        self.records.until_written().await;
+        self.records.stop().await;
     }
 
-    /// Waits for `pause`, but only until every write of a rule or record that is in flight has ended. The next decision
-    /// then takes all their answers at once, and no write waits for it. Returns whether to decide at once.
+    /// Waits for `pause`, but only until the writes of rules have ended, or if there are none, those of records. The next
+    /// decision then takes all their answers at once, and the pause slows no write. Returns whether to decide at once.
     async fn pause(&mut self, pause: Duration) -> bool {
-        if self.writes.is_empty() && !self.records.is_writing() {
+        let has_rule_writes = !self.writes.is_empty();
+        if !has_rule_writes && !self.records.is_writing() {
             tokio::time::sleep(pause).await;
             return false;
         }
         let writes_end = async {
-            while let Some(Ok(finished)) = self.writes.join_next().await {
-                self.finish(finished);
+            while !self.writes.is_empty() || (!has_rule_writes && self.records.is_writing()) {
+                tokio::select! {
+                    Some(Ok(finished)) = self.writes.join_next() => self.finish(finished),
+                    () = self.records.write_rest_of_plan(), if self.records.is_writing() => {}
+                    else => {}
+                }
             }
-            self.records.until_written().await;
         };
         let _ = tokio::time::timeout(pause, writes_end).await;
         true

@@ -3,6 +3,7 @@
 mod claims;
 mod requests;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -19,12 +20,12 @@ use crate::controller::Context;
 pub(crate) async fn run(
     context: &Context,
     term: Term,
-    mut orders: watch::Receiver<Option<Orders>>,
+    mut orders: watch::Receiver<Option<Arc<Orders>>>,
     reports: watch::Sender<Reports>,
 ) -> anyhow::Result<()> {
     let requests = Requests::new(context, term.clone());
     let (mut drainer, mut claims) = (Drainer::default(), ClaimWatch::new(context.watches.clone()));
-    let (mut current, mut in_flight) = (Orders::new(), JoinSet::new());
+    let (mut current, mut in_flight) = (Arc::<Orders>::default(), JoinSet::new());
     orders.mark_changed();
     loop {
         let mut next = None;
@@ -53,10 +54,14 @@ pub(crate) async fn run(
             Ok(()) = orders.changed() => {
                 match orders.borrow_and_update().as_ref() {
                     Some(new) => current.clone_from(new),
-                    None => current.values_mut().for_each(|order| (order.may_evict_until, order.check) = (None, None)),
+                    None => {
+                        let orders = Arc::make_mut(&mut current).values_mut();
+                        orders.for_each(|order| (order.may_evict_until, order.check) = (None, None));
+                    }
                 }
-                if !context.allow_eviction {
-                    current.values_mut().for_each(|order| (order.evict_at, order.force_at) = (None, None));
+                if !context.allow_eviction && current.values().any(|it| it.evict_at.or(it.force_at).is_some()) {
+                    let orders = Arc::make_mut(&mut current).values_mut();
+                    orders.for_each(|order| (order.evict_at, order.force_at) = (None, None));
                 }
                 claims.follow(&current)?;
             }

@@ -1,8 +1,8 @@
 //! Fresh reads that a step which does harm must wait for. A watch can go silent without an error.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use hashbrown::{HashMap, HashSet};
 use lazaret_policy::confirm::Evidence;
 
 /// How long after the reads began the leader may act on them.
@@ -23,7 +23,7 @@ pub struct Confirmation {
 #[derive(Default)]
 pub struct Confirmations {
     entries: HashMap<Key, Confirmed>,
-    has_changed: bool,
+    changed: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -57,13 +57,13 @@ impl Confirmations {
         self.entries.retain(|_, entry| entry.pending.is_some() || entry.ask_at.is_some_and(|at| now < at + LIFE));
     }
 
-    /// Whether any reads have begun or ended since the last call.
-    pub(crate) fn take_change(&mut self) -> bool {
-        std::mem::take(&mut self.has_changed)
+    /// The records whose reads have begun or ended since the last call.
+    pub(crate) fn take_changes(&mut self) -> HashSet<String> {
+        std::mem::take(&mut self.changed)
     }
 
     fn entry(&mut self, confirmation: &Confirmation) -> &mut Confirmed {
-        self.has_changed = true;
+        self.changed.insert(confirmation.record.clone());
         self.entries.entry((confirmation.record.clone(), confirmation.policy.clone())).or_default()
     }
 }

@@ -1,10 +1,13 @@
 //! Counts the nodes that drain or are in repair, and gives each node one repair Job at a time.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::Cell;
+
+use hashbrown::{HashMap, HashSet};
 
 use crate::api::DeviceRecordStatus;
 use crate::store::Store;
 
+#[derive(Default)]
 pub(crate) struct DisruptedNodes {
     max: usize,
     /// The nodes that count against `--max-draining`. Hardware with no node counts under its record's name.
@@ -13,12 +16,13 @@ pub(crate) struct DisruptedNodes {
     repairs: HashMap<String, String>,
     /// The nodes whose devices are all closed for a repair, or are about to be.
     closed: HashSet<String>,
+    was_asked: Cell<bool>,
 }
 
 impl DisruptedNodes {
     /// A write that may have landed counts as if it had.
     pub fn new(store: &Store, max: usize) -> Self {
-        let mut disrupted = Self { max, taken: HashSet::new(), repairs: HashMap::new(), closed: HashSet::new() };
+        let mut disrupted = Self { max, ..Self::default() };
         store.active().for_each(|record| disrupted.count(&record.metadata.name, &record.status));
         for (name, attempt) in &store.attempts {
             attempt.unconfirmed.iter().for_each(|status| disrupted.count(name, status));
@@ -43,16 +47,24 @@ impl DisruptedNodes {
         self.taken.len()
     }
 
+    /// Whether one of the questions below was asked since the last call. The answer depends on other records.
+    pub fn take_was_asked(&self) -> bool {
+        self.was_asked.take()
+    }
+
     pub fn closed_nodes(&self) -> impl Iterator<Item = &str> {
+        self.was_asked.set(true);
         self.closed.iter().map(String::as_str)
     }
 
     pub fn has_room(&self, record: &str, node: &str) -> bool {
+        self.was_asked.set(true);
         self.taken.len() < self.max || self.taken.contains(key(record, node))
     }
 
     /// Another record whose repair has the node to itself.
     pub fn other_repair(&self, record: &str, node: &str) -> Option<&str> {
+        self.was_asked.set(true);
         self.repairs.get(node).map(String::as_str).filter(|other| *other != record)
     }
 }

@@ -1,24 +1,27 @@
 //! Takes every record one step further, and says what that means for the rules, the Jobs and drain.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::{HashMap, HashSet};
 use lazaret_core::backoff::Backoff;
 use lazaret_policy::{Action, Directives, Gates, PolicyEngine, ReleaseReason, RuleDirective, is_discovered};
 
 use crate::api::RepairState;
-use crate::confirmations::{Confirmation, Confirmations};
+use crate::confirmations::Confirmations;
 use crate::disrupted::DisruptedNodes;
-use crate::drain::{Orders, Reports};
+use crate::drain::Reports;
 use crate::hardware::{PARENT_UUID, UUID};
 use crate::job::{Job, JobWrite};
-use crate::ownership::{HardwareState, hardware_states};
-use crate::settled::Settled;
+use crate::kept::{Changes, KeptStep, KeptSteps, Reads, Scope};
+use crate::ownership::{HardwareState, HardwareStates, hardware_states};
+use crate::plan::{Plan, RecordPlan};
 use crate::step::{ACKNOWLEDGEMENT_WAIT, Step, StepTimers, World};
 use crate::store::{RecordWrite, Store};
 
-/// How often records in service are checked for a new node and for their age.
+/// How often every record takes a step. Those in service are then checked for a new node and for their age.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 /// How long the watch may take to show a write to a Job before the write is sent again.
 const FIRST_JOB_RETRY: Duration = Duration::from_secs(1);
@@ -29,39 +32,6 @@ const MAX_JOB_RETRY: Duration = Duration::from_secs(15);
 pub struct Options {
     pub allow_repair: bool,
     pub history_retention: Duration,
-}
-
-/// What the leader should do now.
-#[derive(Default)]
-pub struct Plan {
-    /// For the next decision of the policy engine.
-    pub directives: Directives,
-    /// The most urgent first.
-    pub records: Vec<RecordWrite>,
-    pub jobs: Vec<JobWrite>,
-    pub confirmations: Vec<Confirmation>,
-    /// The nodes whose agents have to show that they are alive.
-    pub pings: BTreeSet<String>,
-    pub orders: Orders,
-    /// How many nodes count against `--max-draining`.
-    pub draining: usize,
-    /// When time alone will change the plan.
-    pub next: Option<Instant>,
-}
-
-impl Plan {
-    pub(crate) fn has_no_requests(&self) -> bool {
-        self.records.is_empty() && self.jobs.is_empty() && self.confirmations.is_empty() && self.pings.is_empty()
-    }
-
-    pub(crate) fn wake_at(&mut self, at: Instant) {
-        self.next = Some(self.next.map_or(at, |next| next.min(at)));
-    }
-
-    pub(crate) fn rule(&mut self, uid: &str, directive: RuleDirective) {
-        let known = self.directives.rules.entry(uid.to_owned()).or_insert(directive);
-        *known = directive.max(*known);
-    }
 }
 
 /// The repair Jobs by name, or why they are not known.
@@ -79,11 +49,15 @@ pub struct Lifecycle {
     /// By a rule's UID, why the leader deleted it.
     pub(crate) releases: HashMap<String, ReleaseReason>,
     pub(crate) job_attempts: HashMap<String, JobAttempt>,
-    all_timers: HashMap<String, StepTimers>,
+    kept: KeptSteps,
+    /// The gates under which the kept steps were taken. With `None`, none of them counts.
+    pub(crate) kept_under: Option<Gates>,
+    changed_reports: HashSet<String>,
+    /// How many records the last plan took a step for.
+    pub(crate) steps: usize,
+    draining: usize,
     sweep_at: Option<Instant>,
     checks: u64,
-    /// Set while the last plan still holds.
-    settled: Option<Settled>,
 }
 
 pub(crate) struct JobAttempt {
@@ -100,6 +74,38 @@ fn needs_rule_api(engine: &PolicyEngine, state: &HardwareState<'_>) -> bool {
     let mut policies = record.status.causes.iter().filter_map(|cause| engine.policy(&cause.policy));
     policies.any(|policy| !policy.taints_nodes())
         && state.rules.iter().chain(&state.own_rules).all(|rule| rule.spec.on_node.is_none())
+}
+
+/// No one can tell which hardware is held, so the rules of a policy that can hold any stay.
+fn plan_without_records(engine: &PolicyEngine) -> Plan {
+    let held = engine.ledger.existing().filter(|it| engine.owner(it.managed).is_some_and(|it| it.handling.can_hold()));
+    let rules = held.map(|rule| (rule.uid.to_owned(), RuleDirective::Keep)).collect();
+    Plan { directives: Arc::new(Directives { rules, ..Directives::default() }), ..Plan::default() }
+}
+
+/// The hardware that takes a step, and the names of the records whose kept steps no longer count.
+fn states_to_step<'a>(
+    engine: &'a PolicyEngine,
+    store: &'a Store,
+    kept: &KeptSteps,
+    scope: Option<Scope>,
+    is_sweep: bool,
+) -> (HardwareStates<'a>, HashSet<String>) {
+    if let Some(Scope { records: names, pools }) = scope {
+        let needs_step = |name: &&String| kept.has(name) || store.is_active(name);
+        let records = names.iter().filter(needs_step).filter_map(|name| store.get(name));
+        let states = hardware_states(engine, store, records, Some(&pools));
+        // A rule in these pools may now be for hardware that has other rules elsewhere.
+        if states.keys().all(|name| names.contains(&**name) || !kept.has(name)) {
+            return (states, names);
+        }
+    }
+    let recent = kept.names().filter_map(|name| store.get(name)).filter(|record| record.is_idle());
+    let states = match is_sweep {
+        true => hardware_states(engine, store, store.records(), None),
+        false => hardware_states(engine, store, store.active().chain(recent), None),
+    };
+    (states, kept.names().cloned().collect())
 }
 
 fn hold_back_repeated_job_writes(attempts: &mut HashMap<String, JobAttempt>, plan: &mut Plan, now: Instant) {
@@ -124,10 +130,13 @@ impl Lifecycle {
             options,
             releases: HashMap::new(),
             job_attempts: HashMap::new(),
-            all_timers: HashMap::new(),
+            kept: KeptSteps::default(),
+            kept_under: None,
+            changed_reports: HashSet::new(),
+            steps: 0,
+            draining: 0,
             sweep_at: None,
             checks: 0,
-            settled: None,
         }
     }
 
@@ -137,112 +146,116 @@ impl Lifecycle {
 
     pub fn set_jobs(&mut self, jobs: Jobs) {
         if self.jobs != jobs {
-            (self.jobs, self.settled) = (jobs, None);
+            (self.jobs, self.kept_under) = (jobs, None);
         }
     }
 
     /// Takes drain's answers to the orders, and returns whether they have changed.
     pub fn set_reports(&mut self, reports: Reports) -> bool {
-        let has_changed = self.reports != reports;
-        if has_changed {
-            (self.reports, self.settled) = (reports, None);
-        }
+        let old = std::mem::replace(&mut self.reports, reports);
+        let gone = old.keys().filter(|name| !self.reports.contains_key(*name));
+        let new = self.reports.iter().filter(|(name, report)| old.get(*name) != Some(report)).map(|(name, _)| name);
+        let changed: Vec<_> = gone.chain(new).cloned().collect();
+        let has_changed = !changed.is_empty();
+        self.changed_reports.extend(changed);
         has_changed
-    }
-
-    /// Whether the last plan had nothing to send, and a step would only make it again. The caller may then keep it.
-    pub fn is_settled(&mut self, engine: &mut PolicyEngine, gates: &Gates, now: Instant) -> bool {
-        self.refresh(engine, gates, now);
-        self.settled.is_some()
-    }
-
-    fn refresh(&mut self, engine: &mut PolicyEngine, gates: &Gates, now: Instant) {
-        engine.follow([UUID, PARENT_UUID].into_iter().chain(self.store.attributes().iter().map(String::as_str)));
-        engine.refresh(now, gates.wall_clock);
-        self.store.expire(now);
-        self.confirmations.expire(now);
-        let has_changed = self.store.take_change() | self.confirmations.take_change() | self.records_problem.is_some();
-        let changes = engine.take_changes().filter(|_| !has_changed);
-        self.settled.take_if(|settled| changes.is_none_or(|changes| !settled.holds(&changes, gates, now)));
     }
 
     /// Brings the engine's verdicts up to date, and plans from them. The caller must have complete, live caches, and
     /// must hand the plan's directives to the engine's next decision with no event in between.
     pub fn step(&mut self, engine: &mut PolicyEngine, gates: &Gates, now: Instant) -> Plan {
-        self.refresh(engine, gates, now);
-        let mut plan = Plan::default();
+        engine.follow([UUID, PARENT_UUID].into_iter().chain(self.store.attributes().iter().map(String::as_str)));
+        engine.refresh(now, gates.wall_clock);
+        self.store.expire(now);
+        self.confirmations.expire(now);
+        let changes = self.take_changes(engine, gates);
         if self.records_problem.is_some() {
-            for rule in engine.ledger.existing() {
-                if engine.owner(rule.managed).is_some_and(|policy| policy.handling.can_hold()) {
-                    plan.rule(rule.uid, RuleDirective::Keep);
-                }
-            }
-        } else {
-            self.step_records(engine, gates, now, &mut plan);
+            return plan_without_records(engine);
         }
-        plan
-    }
-
-    fn step_records(&mut self, engine: &PolicyEngine, gates: &Gates, now: Instant, plan: &mut Plan) {
         let is_sweep = self.sweep_at.is_none_or(|at| now >= at);
-        let (mut earlier, mut all_timers, mut checks) =
-            (std::mem::take(&mut self.all_timers), HashMap::new(), self.checks);
-        let store = &self.store;
-        // Every acknowledgement was made in a step, or before the first sweep, so a recent one has left its timers.
-        let recent = earlier.keys().filter_map(|name| store.get(name)).filter(|record| record.is_idle());
-        let all_states = match is_sweep {
-            true => hardware_states(engine, store, store.records()),
-            false => hardware_states(engine, store, store.active().chain(recent)),
-        };
-        // The longest-standing quarantine has the first claim to `--max-draining`.
-        let is_frozen = |state: &HardwareState<'_>| gates.server.rule_api.is_none() && needs_rule_api(engine, state);
-        let mut states: Vec<_> = all_states.iter().filter(|(_, state)| !is_frozen(state)).collect();
-        let since = |state: &HardwareState<'_>| state.record.filter(|it| it.status.is_out())?.status.since;
-        states.sort_by_cached_key(|(name, state)| (since(state).unwrap_or(gates.wall_clock), *name));
-
-        let world = World { lifecycle: self, engine, gates, now };
-        let mut disrupted = DisruptedNodes::new(store, gates.limits.max_draining);
-        plan.draining = disrupted.used();
-        plan.directives.record_rules = Some(Vec::new());
-        for (name, state) in states {
-            let mut timers = earlier.remove(&**name).unwrap_or_default();
-            let next = Step::run(name, state, &world, &mut timers, &mut disrupted, &mut checks, plan);
-            let is_recent = next.acknowledged.is_some_and(|at| world.age(at) < ACKNOWLEDGEMENT_WAIT);
-            let is_written = plan.records.last().is_some_and(|write| write.name() == **name);
-            if next.is_out() || is_recent || is_written {
-                all_timers.insert(name.to_string(), timers);
-            }
-        }
+        let scope = changes.filter(|_| !is_sweep).and_then(|it| self.kept.scope(it, engine, &self.store, now));
+        let mut plan = Plan::default();
+        self.step_records(engine, gates, now, scope, is_sweep, &mut plan);
         // A status that ends or begins a quarantine goes before one that only describes it.
         plan.records.sort_by_key(|write| matches!(write, RecordWrite::Status { news, .. } if news.is_empty()));
         if is_sweep {
-            let causes = store.active().flat_map(|record| &record.status.causes);
+            let causes = self.store.active().flat_map(|record| &record.status.causes);
             let listed: BTreeSet<_> = causes.flat_map(|cause| &cause.rules).collect();
             self.releases.retain(|uid, _| listed.contains(uid));
             self.sweep_at = Some(now + SWEEP_INTERVAL.min(self.options.history_retention));
         }
-        self.sweep_at.into_iter().for_each(|at| plan.wake_at(at));
-        (self.all_timers, self.checks) = (all_timers, checks);
-        self.stop_stray_jobs(plan);
+        self.sweep_at.into_iter().chain(self.kept.next()).for_each(|at| plan.wake_at(at));
+        self.stop_stray_jobs(&mut plan);
         let job_attempts = self.job_attempts.len();
-        hold_back_repeated_job_writes(&mut self.job_attempts, plan, now);
-        // A status that is not stored yet takes its times from the clock. A stored one may still show the error of a
-        // Job's attempt that was just dropped.
-        if !self.store.attempts.is_empty() || self.job_attempts.len() < job_attempts {
-            self.settled = None;
+        hold_back_repeated_job_writes(&mut self.job_attempts, &mut plan, now);
+        // A status may still show the error of a Job's attempt that was just dropped.
+        self.kept_under = (self.job_attempts.len() == job_attempts).then(|| gates.clone());
+        Plan { directives: self.kept.directives(), orders: self.kept.orders(), draining: self.draining, ..plan }
+    }
+
+    /// `None` after a change that can matter to any record.
+    fn take_changes(&mut self, engine: &mut PolicyEngine, gates: &Gates) -> Option<Changes> {
+        let (places, records) = (engine.take_changes(), self.store.take_changes());
+        let others = self.confirmations.take_changes().into_iter().chain(std::mem::take(&mut self.changed_reports));
+        self.kept_under.take().filter(|known| *gates == Gates { wall_clock: gates.wall_clock, ..known.clone() })?;
+        Some(Changes { places: places?, records: records?.into_iter().chain(others).collect() })
+    }
+
+    /// Without a scope, all hardware that is out of service takes a step. A sweep adds the rest.
+    fn step_records(
+        &mut self,
+        engine: &PolicyEngine,
+        gates: &Gates,
+        now: Instant,
+        scope: Option<Scope>,
+        is_sweep: bool,
+        plan: &mut Plan,
+    ) {
+        let mut kept = std::mem::take(&mut self.kept);
+        let (states, mut replaced) = states_to_step(engine, &self.store, &kept, scope, is_sweep);
+        self.steps = states.len();
+        if states.is_empty() && replaced.is_empty() && !is_sweep {
+            self.kept = kept;
             return;
         }
-        // The next step skips hardware that is back in service, so a change there need not end the plan.
-        let staying =
-            all_states.iter().filter(|(name, state)| !state.is_idle() || self.all_timers.contains_key(&***name));
-        self.settled = Settled::new(plan, gates, staying.map(|(_, state)| state));
+        // The longest-standing quarantine has the first claim to `--max-draining`.
+        let mut states: Vec<_> = states.iter().collect();
+        let since = |state: &HardwareState<'_>| state.record.filter(|it| it.status.is_out())?.status.since;
+        states.sort_by_cached_key(|(name, state)| (since(state).unwrap_or(gates.wall_clock), *name));
+
+        let world = World { lifecycle: self, engine, gates, now };
+        let mut disrupted = DisruptedNodes::new(&self.store, gates.limits.max_draining);
+        let (draining, mut checks) = (disrupted.used(), self.checks);
+        for (name, state) in states {
+            let (mut timers, mut own) = (kept.take_timers(name), RecordPlan::default());
+            let is_frozen = gates.server.rule_api.is_none() && needs_rule_api(engine, state);
+            let is_live = !is_frozen && {
+                let next = Step::run(name, state, &world, &mut timers, &mut disrupted, &mut checks, &mut own);
+                // Every acknowledgement was made in a step, or before the first sweep, so a recent one is kept here.
+                let is_recent = next.acknowledged.is_some_and(|at| world.age(at) < ACKNOWLEDGEMENT_WAIT);
+                next.is_out() || is_recent || own.write.is_some()
+            };
+            // The caller may have no room for a request, a status that is not stored yet takes its times from the clock,
+            // and a rule that is no longer the hardware's can change outside its pools.
+            let is_busy =
+                plan.take_requests(&mut own) || self.store.attempts.contains_key(&**name) || state.lists_other_rule();
+            let reads = Reads::new(state, &own.directives, disrupted.take_was_asked());
+            let timers = if is_live { timers } else { StepTimers::default() };
+            let step = KeptStep { timers, directives: own.directives, reads, until: own.next, is_busy };
+            kept.set(name, (is_live || is_busy || !state.is_idle()).then_some(step), own.order);
+            replaced.remove(&**name);
+        }
+        replaced.iter().for_each(|name| kept.set(name, None, None));
+        (self.kept, self.draining, self.checks) = (kept, draining, checks);
     }
 
     /// Deletes each unfinished Job that no record is waiting for.
     fn stop_stray_jobs(&self, plan: &mut Plan) {
-        let repairs = self.store.active().filter_map(|record| record.status.repair.as_ref());
-        let wanted = repairs.filter(|repair| matches!(repair.state, RepairState::Starting | RepairState::Running));
-        let wanted: BTreeSet<_> = wanted.map(|repair| &repair.job).collect();
+        let wanted = LazyCell::new(|| {
+            let repairs = self.store.active().filter_map(|record| record.status.repair.as_ref());
+            let wanted = repairs.filter(|repair| matches!(repair.state, RepairState::Starting | RepairState::Running));
+            wanted.map(|repair| &repair.job).collect::<BTreeSet<_>>()
+        });
         let unfinished = self.jobs.iter().flat_map(BTreeMap::values).filter(|job| !job.is_finished());
         for job in unfinished.filter(|job| !job.is_deleting && !wanted.contains(&job.name)) {
             plan.jobs.push(JobWrite::Delete { name: job.name.clone(), uid: job.uid.clone() });
@@ -261,7 +274,7 @@ impl Lifecycle {
         if let Some(attempt) = self.job_attempts.get_mut(write.name()) {
             attempt.again_at = Some(now + attempt.backoff.next(MAX_JOB_RETRY));
             attempt.error = outcome.err();
-            self.settled = None;
+            self.kept_under = None;
         }
     }
 

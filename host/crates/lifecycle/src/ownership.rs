@@ -1,18 +1,22 @@
 //! Works out which hardware each rule is for, and where each record's hardware is now.
 
 use std::borrow::Cow;
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hashbrown::hash_map::Entry;
+use hashbrown::{HashMap, HashSet};
 use lazaret_core::devices::{Device, DeviceId, Effect, Value};
-use lazaret_policy::{ExistingRule, Fleet, Location, Policy, PolicyEngine, RuleSpec};
+use lazaret_policy::{ExistingRule, Fleet, Location, Policy, PolicyEngine, PoolId, RuleSpec};
 
 use crate::hardware::{self, Hardware, PARENT_UUID, PCI_ADDRESS, UUID};
 use crate::store::{Record, Store};
 
 /// How many devices of a tainted pool get a record when it is not known which of them caused the taint.
 const MAX_SUSPECTS: usize = 64;
+
+/// By record name.
+pub(crate) type HardwareStates<'a> = HashMap<Cow<'a, str>, HardwareState<'a>>;
 
 /// One piece of hardware, with all that concerns it.
 pub(crate) struct HardwareState<'a> {
@@ -34,6 +38,12 @@ impl<'a> HardwareState<'a> {
 
     pub fn is_idle(&self) -> bool {
         self.record.is_some_and(|record| record.is_idle()) && self.rules.is_empty() && self.own_rules.is_empty()
+    }
+
+    /// Whether the record lists a rule that is gone, or is for other hardware now.
+    pub fn lists_other_rule(&self) -> bool {
+        let mut listed = self.record.iter().flat_map(|record| &record.status.causes).flat_map(|cause| &cause.rules);
+        listed.any(|uid| self.rules.iter().all(|rule| rule.existing.uid != uid))
     }
 }
 
@@ -72,12 +82,13 @@ pub(crate) fn is_among(locations: &[Location<'_>], device: &Device) -> bool {
     locations.iter().any(|location| std::ptr::eq(location.device, device))
 }
 
-/// Every record in `records`, and all hardware that is under a rule, by record name.
+/// Every record in `records`, and all hardware that is under a rule. With `pools`, only the rules in those count.
 pub(crate) fn hardware_states<'a>(
     engine: &'a PolicyEngine,
     store: &'a Store,
     records: impl Iterator<Item = &'a Arc<Record>>,
-) -> HashMap<Cow<'a, str>, HardwareState<'a>> {
+    pools: Option<&HashSet<PoolId>>,
+) -> HardwareStates<'a> {
     let mut ownership = Ownership { engine, store, states: HashMap::new(), recorded: HashMap::new() };
     for record in records {
         ownership.add_record(record);
@@ -85,9 +96,15 @@ pub(crate) fn hardware_states<'a>(
             ownership.recorded.entry(uid).or_default().push(record);
         }
     }
+    if pools.is_some_and(HashSet::is_empty) {
+        return ownership.states;
+    }
+    let counts = |spec: &&RuleSpec| {
+        pools.is_none_or(|pools| pools.contains(spec.target.pool())) && spec.taint.effect != Effect::None
+    };
     for existing in engine.ledger.existing() {
         let managed = existing.managed;
-        let Some(spec) = managed.spec.as_ref().filter(|spec| spec.taint.effect != Effect::None) else { continue };
+        let Some(spec) = managed.spec.as_ref().filter(counts) else { continue };
         if managed.is_for_record {
             let record = store.get(&managed.policy_name).filter(|record| record.metadata.uid == managed.policy_uid);
             if let Some(state) = record.and_then(|record| ownership.add_record(record)) {
@@ -103,7 +120,7 @@ pub(crate) fn hardware_states<'a>(
 struct Ownership<'a> {
     engine: &'a PolicyEngine,
     store: &'a Store,
-    states: HashMap<Cow<'a, str>, HardwareState<'a>>,
+    states: HardwareStates<'a>,
     /// By a rule's UID, the records that list it.
     recorded: HashMap<&'a str, Vec<&'a Arc<Record>>>,
 }
@@ -149,10 +166,14 @@ impl<'a> Ownership<'a> {
         let holder = fleet.location(&id);
         let identity = rule.spec.identity.as_ref().filter(|_| !rule.existing.managed.notes.is_identity_shared);
         // A rule with no identity stays with its hardware until it is needed for other hardware under that name.
-        let is_taken_over = identity.is_none()
-            && holder
-                .is_some_and(|it| !recorded.iter().any(|known| known.includes(it.slice, it.device)) && matches(&it));
-        if !recorded.is_empty() && !is_taken_over {
+        // Both records may list it for a while after that.
+        if let Some(holder) = holder.filter(|_| identity.is_none()) {
+            let is_holder = |known: &Hardware| known.includes(holder.slice, holder.device);
+            if matches(&holder) || recorded.iter().any(is_holder) {
+                recorded.retain(is_holder);
+            }
+        }
+        if !recorded.is_empty() {
             return recorded;
         }
         let Some(identity) = identity else {

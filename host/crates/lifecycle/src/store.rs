@@ -1,9 +1,10 @@
 //! The records as the leader knows them: what the watch shows, corrected by the answers to its own writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 use lazaret_core::backoff::Backoff;
 use serde::Deserialize;
@@ -110,7 +111,10 @@ pub struct Store {
     /// The attributes by which records have identified hardware.
     attributes: BTreeSet<String>,
     pub(crate) attempts: BTreeMap<String, Attempt>,
-    has_changed: bool,
+    /// How many records are in each phase.
+    counts: BTreeMap<Phase, usize>,
+    /// What [`Self::take_changes`] returns next.
+    changed: Option<HashSet<String>>,
 }
 
 impl Store {
@@ -132,21 +136,28 @@ impl Store {
         self.active.values().chain(written.filter_map(|name| self.records.get(name)))
     }
 
+    /// Whether the record is among [`Self::active`].
+    pub(crate) fn is_active(&self, name: &str) -> bool {
+        self.active.contains_key(name) || self.attempts.contains_key(name)
+    }
+
     pub fn count(&self, phase: Phase) -> usize {
-        let out = || self.active().filter(|record| record.status.phase != Phase::InService);
-        match phase {
-            Phase::InService => self.records.len() - out().count(),
-            _ => out().filter(|record| record.status.phase == phase).count(),
-        }
+        self.counts.get(&phase).copied().unwrap_or(0)
     }
 
     pub(crate) fn attributes(&self) -> &BTreeSet<String> {
         &self.attributes
     }
 
-    /// Whether a record or a write to one may have changed since the last call.
-    pub(crate) fn take_change(&mut self) -> bool {
-        std::mem::take(&mut self.has_changed)
+    /// The records that may have changed since the last call, or whose writes may have.
+    ///
+    /// It is `None` after a change to which record stands for which hardware.
+    pub(crate) fn take_changes(&mut self) -> Option<HashSet<String>> {
+        self.changed.replace(HashSet::new())
+    }
+
+    fn note_change(&mut self, name: &str) {
+        self.changed.iter_mut().for_each(|changed| _ = changed.insert(name.to_owned()));
     }
 
     /// The watch or a read shows this record.
@@ -160,9 +171,8 @@ impl Store {
     pub fn forget(&mut self, record: &Record) {
         let name = &record.metadata.name;
         if self.get(name).is_some_and(|known| known.metadata.uid == record.metadata.uid) {
-            self.has_changed = true;
-            self.records.remove(name);
-            self.active.remove(name);
+            self.changed = None;
+            self.remove(name);
             self.names.retain(|_, known| known != name);
             self.attempts.retain(|known, attempt| known != name || attempt.is_in_flight);
         }
@@ -170,8 +180,9 @@ impl Store {
 
     /// Must be called before the request is sent, and be followed by [`Self::finish`].
     pub fn begin(&mut self, write: &RecordWrite) {
-        self.has_changed = true;
-        let attempt = self.attempts.entry(write.name()).or_default();
+        let name = write.name();
+        self.note_change(&name);
+        let attempt = self.attempts.entry(name).or_default();
         attempt.is_in_flight = true;
         if let RecordWrite::Status { status, .. } = write {
             attempt.unconfirmed.push(status.clone());
@@ -179,8 +190,8 @@ impl Store {
     }
 
     pub fn finish(&mut self, write: &RecordWrite, outcome: RecordOutcome, now: Instant) {
-        self.has_changed = true;
         let name = write.name();
+        self.note_change(&name);
         let mut attempt = self.attempts.remove(&name).unwrap_or_default();
         attempt.is_in_flight = false;
         let base = match write {
@@ -225,10 +236,12 @@ impl Store {
 
     /// Drops the failures that nothing has retried, because the write is no longer needed.
     pub(crate) fn expire(&mut self, now: Instant) {
-        self.attempts.retain(|name, attempt| {
+        let is_needed = |name: &String, attempt: &Attempt| {
             let is_in_doubt = !attempt.unconfirmed.is_empty() && self.records.contains_key(name);
             attempt.is_in_flight || is_in_doubt || attempt.retry.as_ref().is_some_and(|it| now < it.at + MAX_RETRY)
-        });
+        };
+        let expired: Vec<_> = self.attempts.extract_if(.., |name, attempt| !is_needed(name, attempt)).collect();
+        expired.iter().for_each(|(name, _)| self.note_change(name));
     }
 
     fn put(&mut self, record: Arc<Record>) {
@@ -237,19 +250,30 @@ impl Store {
         if self.get(&name) == Some(&record) {
             return;
         }
-        self.has_changed = true;
+        self.note_change(&name);
         let Some(hardware) = Hardware::of_record(&record.spec) else { return };
-        if let Some((attribute, _)) = record.spec.identity.as_ref().and_then(|identity| identity.split_once('=')) {
-            self.attributes.insert(attribute.to_owned());
-        }
+        let attribute = record.spec.identity.as_ref().and_then(|identity| identity.split_once('='));
+        let is_attribute_new = attribute.is_some_and(|(attribute, _)| self.attributes.insert(attribute.to_owned()));
         // Someone may have written a second record for the hardware by hand.
-        if name == hardware.record_name() || !self.names.contains_key(&hardware) {
+        let is_usual_name = name == hardware.record_name();
+        if is_attribute_new || !is_usual_name || self.names.get(&hardware).is_some_and(|known| *known != name) {
+            self.changed = None;
+        }
+        if is_usual_name || !self.names.contains_key(&hardware) {
             self.names.insert(hardware, name.clone());
         }
-        match record.is_idle() {
-            true => self.active.remove(&name),
-            false => self.active.insert(name.clone(), record.clone()),
-        };
+        self.remove(&name);
+        if !record.is_idle() {
+            self.active.insert(name.clone(), record.clone());
+        }
+        *self.counts.entry(record.status.phase).or_default() += 1;
         self.records.insert(name, record);
+    }
+
+    fn remove(&mut self, name: &str) {
+        if let Some(record) = self.records.remove(name) {
+            self.counts.entry(record.status.phase).and_modify(|count| *count -= 1);
+            self.active.remove(name);
+        }
     }
 }

@@ -24,7 +24,7 @@ use lazaret_core::text::one_line;
 
 use self::api::PolicyProblem;
 pub use self::decide::{Decision, FleetUsage, Limit, PolicySummary};
-pub use self::engine::{Places, PolicyEngine, SliceChange};
+pub use self::engine::{PolicyEngine, SliceChange};
 pub use self::evaluate::inspection::{DeviceRef, InspectionRound, InspectionState};
 pub use self::evaluate::packing::pack_if_large;
 pub use self::evaluate::selectors::Classes;
@@ -40,6 +40,7 @@ pub use self::model::handling::{DrainPlan, Handling, RepairPlan, RepeatPlan};
 pub use self::model::inspection::{CLEAR_ON_NODE, Inspection};
 pub use self::model::ledger::ExistingRule;
 pub use self::model::node_edit::NodeEdit;
+pub use self::model::places::Places;
 pub use self::model::policy::Policy;
 pub use self::model::rule::{ManagedRule, RECORD_LABEL, RECORD_TAINT_KEY, RuleSpec, Target};
 pub use self::model::validate::is_node_taint_key;

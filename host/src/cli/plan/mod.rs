@@ -127,7 +127,7 @@ pub(super) async fn run(mut args: Args) -> anyhow::Result<()> {
     };
     let gates =
         Gates { limits, server, allow_eviction: true, scheduler_outage: None, wall_clock: snapshot.wall_clock() };
-    snapshot.engine.directives = records::directives(snapshot.catalog.records(), gates.wall_clock);
+    snapshot.engine.directives = records::directives(snapshot.catalog.records(), gates.wall_clock).into();
     let changes = decide_until_done(&mut snapshot.engine, &gates, &api)?;
     let failures = if args.strict { strict_failures(&snapshot, &changes) } else { Vec::new() };
     let evictions = drain::evictions(&snapshot).await?;

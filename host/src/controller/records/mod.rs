@@ -3,6 +3,7 @@
 mod metrics;
 mod requests;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -29,7 +30,7 @@ const MAX_WRITES: usize = 8;
 
 /// The lifecycle's ends of its channels to drain.
 pub(super) struct DrainChannels {
-    pub orders: Publisher<Option<Orders>>,
+    pub orders: Publisher<Option<Arc<Orders>>>,
     pub reports: Receiver<Reports>,
 }
 
@@ -43,9 +44,10 @@ pub(super) struct Records {
     in_flight: JoinSet<Finished>,
     /// The requests that have ended since the last step.
     finished: Vec<Finished>,
+    /// How many of the requests in flight are writes of records.
     writes: usize,
-    /// When time alone will change the last plan.
-    next_step: Option<Instant>,
+    /// The last plan's writes for which there has been no room yet.
+    queued: VecDeque<RecordWrite>,
     recorder: Recorder,
     gauges: Gauges,
     _watches: Group,
@@ -74,7 +76,7 @@ impl Records {
             in_flight: JoinSet::new(),
             finished: Vec::new(),
             writes: 0,
-            next_step: None,
+            queued: VecDeque::new(),
             recorder: context.recorder.clone(),
             gauges: Gauges::new(),
             _watches: group,
@@ -86,7 +88,7 @@ impl Records {
         tokio::select! {
             Some(event) = self.records.next() => self.on_record(event),
             Some(true) = async { Some(self.jobs.as_mut()?.changed().await) } => {}
-            Some(Ok(finished)) = self.in_flight.join_next() => self.finished.push(finished),
+            Some(Ok(finished)) = self.in_flight.join_next() => self.keep_answer(finished),
             Ok(()) = self.drain.reports.changed() => {
                 self.lifecycle.set_reports(self.drain.reports.borrow_and_update().clone());
             }
@@ -123,8 +125,9 @@ impl Records {
         Ok(())
     }
 
-    /// The caches are stale, so no pod may be evicted.
-    pub fn pause(&self) {
+    /// The caches are stale, so no record may be written and no pod evicted.
+    pub fn pause(&mut self) {
+        self.queued.clear();
         self.drain.orders.send_if_modified(|orders| orders.take().is_some());
     }
 
@@ -137,18 +140,12 @@ impl Records {
         pinger: &mut Pinger,
         now: Instant,
     ) -> Option<Instant> {
-        if self.lifecycle.is_settled(engine, gates, now) {
-            return self.next_step;
-        }
         let Plan { directives, records, jobs, confirmations, pings, orders, draining, next } =
             self.lifecycle.step(engine, gates, now);
         engine.directives = directives;
         pings.iter().filter_map(|node| engine.ping(node, now, gates.wall_clock)).for_each(|ping| pinger.send(ping));
-        for write in records.into_iter().take(MAX_WRITES - self.writes) {
-            self.lifecycle.store.begin(&write);
-            self.writes += 1;
-            self.in_flight.spawn(self.requests.clone().write_record(write));
-        }
+        self.queued = records.into();
+        self.start_writes();
         for write in jobs {
             self.lifecycle.begin_job(&write);
             self.in_flight.spawn(self.requests.clone().write_job(write));
@@ -157,10 +154,19 @@ impl Records {
             self.lifecycle.confirmations.begin(&confirmation, now);
             self.in_flight.spawn(self.requests.clone().confirm(confirmation, feeds.collections()));
         }
-        self.drain.orders.send_if_modified(|known| known.replace(orders) != *known);
+        self.drain
+            .orders
+            .send_if_modified(|known| known.replace(orders.clone()).is_none_or(|old| !Arc::ptr_eq(&old, &orders)));
         self.gauges.show(&self.lifecycle, draining, gates.limits.max_draining);
-        self.next_step = next;
         next
+    }
+
+    fn start_writes(&mut self) {
+        for write in self.queued.drain(..self.queued.len().min(MAX_WRITES - self.writes)) {
+            self.lifecycle.store.begin(&write);
+            self.writes += 1;
+            self.in_flight.spawn(self.requests.clone().write_record(write));
+        }
     }
 
     pub fn note(&mut self, action: &Action) {
@@ -192,11 +198,29 @@ impl Records {
         !self.in_flight.is_empty()
     }
 
-    /// Waits for the requests that are in flight, and keeps their answers for the next step. Cancel-safe.
-    pub async fn until_written(&mut self) {
+    /// Starts the last plan's other writes as there is room, and waits for all to end. After a failure it starts no more.
+    /// The lifecycle must not have been told of anything since that plan. Cancel-safe.
+    pub async fn write_rest_of_plan(&mut self) {
         while let Some(Ok(finished)) = self.in_flight.join_next().await {
-            self.finished.push(finished);
+            self.keep_answer(finished);
+            self.start_writes();
         }
+    }
+
+    /// Waits for the requests that are in flight, and starts no other.
+    pub async fn stop(&mut self) {
+        self.queued.clear();
+        self.write_rest_of_plan().await;
+    }
+
+    fn keep_answer(&mut self, finished: Finished) {
+        if let Finished::Record(_, outcome) = &finished {
+            self.writes -= 1;
+            if matches!(outcome, RecordOutcome::Refused(_) | RecordOutcome::Unanswered(_)) {
+                self.queued.clear();
+            }
+        }
+        self.finished.push(finished);
     }
 
     fn on_record(&mut self, event: Event<Record>) {
@@ -218,7 +242,6 @@ impl Records {
                     }
                     _ => {}
                 }
-                self.writes -= 1;
                 self.lifecycle.store.finish(&write, outcome, now);
             }
             Finished::Job(write, outcome) => {

@@ -12,10 +12,11 @@ mod requests;
 mod tests;
 mod views;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 use lazaret_core::devices::DeviceId;
 

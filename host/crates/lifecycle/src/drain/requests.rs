@@ -1,9 +1,9 @@
 //! The requests that drain sends, and what it remembers of each.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashMap;
 use lazaret_core::answer::{Failure, FailureKind};
 
 use super::notice::Notice;

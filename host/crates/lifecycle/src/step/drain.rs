@@ -34,31 +34,31 @@ impl<'a> Step<'a, '_> {
         }
         // Pods are told once for each `since`, so the order waits until that is stored.
         if self.stored.is_out() && self.stored.since == self.next.since && !devices.is_empty() {
-            let order = self.order(devices, request, report);
-            self.plan.orders.extend(order.map(|order| (self.name.to_owned(), order)));
+            self.plan.order = self.order(devices, request, report);
         }
     }
 
     fn drain_status(&mut self, request: &DrainRequest<'_>, report: Option<&Report>) -> DrainStatus {
         let earlier = self.next.drain.clone().unwrap_or_default();
         let is_due = self.has_passed(request.since, request.plan.after);
-        let has_room = self.disrupted.has_room(self.name, &self.next.node);
         // Hardware whose Node was deleted gets no report any more.
         let is_lost = self.next.missing_since.is_some() && report.is_none_or(|report| report.usage != Usage::InUse);
         let has_stalled =
             self.has_lasted(!request.is_justified || is_lost, STALL_WAIT, |it| &mut it.drain_stalled_since);
+        // Asked only where it matters, since a record that asks takes a step whenever another does.
+        let has_room = || self.disrupted.has_room(self.name, &self.next.node);
         let state = match report.map(|report| &report.usage) {
             Some(Usage::Unused) => DrainState::Done,
             None | Some(Usage::Unknown(_)) if earlier.state == DrainState::Done => DrainState::Done,
-            _ if is_due && has_room && !has_stalled && earlier.state == DrainState::Active => DrainState::Active,
-            Some(Usage::InUse) if is_due && has_room && request.is_justified => DrainState::Active,
+            _ if is_due && has_room() && !has_stalled && earlier.state == DrainState::Active => DrainState::Active,
+            Some(Usage::InUse) if is_due && has_room() && request.is_justified => DrainState::Active,
             _ => DrainState::Waiting,
         };
         let obstacle = match (state, &self.world.gates.scheduler_outage) {
             (DrainState::Done, _) => None,
             _ if !is_due => Some(format!("pods may finish until {:.0}, and are evicted then", request.evict_at())),
             _ if !request.is_justified => Some("evictions wait for a verdict".into()),
-            _ if !has_room => Some("the drain waits for room within --max-draining".into()),
+            _ if !has_room() => Some("the drain waits for room within --max-draining".into()),
             (_, Some(why)) => Some(format!("evictions wait, because pods could not be placed again: {why}")),
             _ => report.and_then(Report::summary),
         };

@@ -26,8 +26,9 @@ use lazaret_policy::{Gates, PolicyEngine};
 pub(crate) use self::verdicts::ACKNOWLEDGEMENT_WAIT;
 use crate::api::{DeviceRecordStatus, HistoryEntry, MAX_HISTORY, Phase, Request};
 use crate::disrupted::DisruptedNodes;
-use crate::engine::{Lifecycle, Plan};
+use crate::engine::Lifecycle;
 use crate::ownership::{HardwareState, id_of};
+use crate::plan::RecordPlan;
 use crate::store::{Attempt, RecordWrite};
 
 /// How many ids a status lists.
@@ -82,11 +83,11 @@ pub(crate) struct Step<'a, 's> {
     timers: &'s mut StepTimers,
     disrupted: &'s mut DisruptedNodes,
     checks: &'s mut u64,
-    plan: &'s mut Plan,
+    plan: &'s mut RecordPlan,
 }
 
 impl<'a, 's> Step<'a, 's> {
-    /// Adds what the record needs to the plan, and returns its next status.
+    /// Fills in the record's plan, and returns its next status.
     pub fn run(
         name: &'a str,
         state: &'a HardwareState<'a>,
@@ -94,7 +95,7 @@ impl<'a, 's> Step<'a, 's> {
         timers: &'s mut StepTimers,
         disrupted: &'s mut DisruptedNodes,
         checks: &'s mut u64,
-        plan: &'s mut Plan,
+        plan: &'s mut RecordPlan,
     ) -> Arc<DeviceRecordStatus> {
         static EMPTY: LazyLock<DeviceRecordStatus> = LazyLock::new(DeviceRecordStatus::default);
         let stored = state.record.map_or(&*EMPTY, |record| &record.status);
@@ -156,7 +157,7 @@ impl<'a, 's> Step<'a, 's> {
         match attempt.map(|attempt| (attempt.is_in_flight, &attempt.retry)) {
             Some((true, _)) => {}
             Some((_, Some(retry))) if self.world.now < retry.at => self.plan.wake_at(retry.at),
-            _ => self.plan.records.push(write),
+            _ => self.plan.write = Some(write),
         }
         status
     }

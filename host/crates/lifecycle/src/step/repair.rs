@@ -40,7 +40,8 @@ impl<'a> Step<'a, '_> {
     }
 
     fn begin_attempt(&mut self) {
-        self.timers.repair_stalled_since = None;
+        // The timer stays until the end that it caused is stored, since that write may fail.
+        self.timers.repair_stalled_since.take_if(|_| self.stored.active_repair().is_none());
         let wanted: Vec<_> = self.next.causes.iter().filter_map(|it| self.wanted_repair(Some(&it.policy))).collect();
         // One policy's unknown verdict must not hold up another's repair.
         let Some((policy, plan)) = wanted.into_iter().min_by_key(|(policy, _)| !self.is_justified(policy)) else {

@@ -39,7 +39,7 @@ impl Step<'_, '_> {
         let boot_id = node.map_or("", |node| &node.boot_id);
         match job {
             _ if self.world.lifecycle.jobs.is_err() => {}
-            None if repair.job_uid.is_empty() => self.plan.jobs.extend(self.new_job(repair).map(JobWrite::Create)),
+            None if repair.job_uid.is_empty() => self.plan.job = self.new_job(repair).map(JobWrite::Create),
             None => return self.hold_for_deleted_job(repair),
             Some(job) if repair.job_uid.is_empty() || repair.boot_id != boot_id => {
                 let (job_uid, boot_id) = (job.uid.clone(), boot_id.to_owned());
@@ -47,7 +47,7 @@ impl Step<'_, '_> {
             }
             Some(job) => {
                 if self.is_ready_for_job(repair, policy) && self.is_stored() {
-                    self.plan.jobs.push(JobWrite::Start { name: job.name.clone(), uid: job.uid.clone() });
+                    self.plan.job = Some(JobWrite::Start { name: job.name.clone(), uid: job.uid.clone() });
                 }
             }
         }

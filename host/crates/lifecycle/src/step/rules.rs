@@ -26,7 +26,7 @@ impl<'a> Step<'a, '_> {
             let can_hold = rule.policy.is_some_and(|policy| policy.handling.can_hold());
             let may_decide = is_recorded || (is_failing && !can_hold && self.next.hold.is_none());
             let directive = if may_decide { self.directive(rule) } else { RuleDirective::Wait };
-            self.plan.rule(rule.existing.uid, directive);
+            self.plan.directives.rules.push((rule.existing.uid.to_owned(), directive));
         }
         // An old rule goes only once the new ones are in force, and once no write can make it needed again.
         let is_needed = !own.is_empty() || self.needs_own_rules(self.stored);
@@ -35,7 +35,7 @@ impl<'a> Step<'a, '_> {
         let may_return = |rule: &Rule<'_>| !is_forgotten && self.is_away(rule);
         let kept = self.state.own_rules.iter().filter(|rule| !may_drop || (is_needed && may_return(rule)));
         let kept: Vec<_> = kept.map(|rule| rule.existing.managed.clone()).collect();
-        self.plan.directives.record_rules.get_or_insert_default().extend(own.into_iter().chain(kept));
+        self.plan.directives.own_rules = [own, kept].concat();
     }
 
     /// Whether all that bears on the rules is stored, and no write of ours can still change it.
@@ -93,8 +93,8 @@ impl<'a> Step<'a, '_> {
                 policies.push(Some(policy.name.clone()));
             }
         }
-        for location in self.state.locations.iter().filter(|_| !policies.is_empty()) {
-            self.plan.directives.exempted.entry(id_of(location)).or_default().extend(policies.iter().cloned());
+        for location in &self.state.locations {
+            self.plan.directives.exempted.extend(policies.iter().map(|policy| (id_of(location), policy.clone())));
         }
     }
 

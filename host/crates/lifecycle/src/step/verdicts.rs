@@ -74,7 +74,7 @@ impl<'a> Step<'a, '_> {
         let (read_until, ask_at) = world.lifecycle.confirmations.get(&key, world.now);
         // The confirmation can expire while its renewal is in flight, and a kept plan must not outlive it.
         read_until.into_iter().for_each(|until| self.plan.wake_at(until));
-        let is_asked = self.plan.confirmations.iter().any(|it| it.record == key.0 && it.policy == key.1);
+        let is_asked = self.plan.confirmations.iter().any(|it| it.policy == key.1);
         match ask_at {
             Some(at) if world.now < at => self.plan.wake_at(at),
             Some(_) if !is_asked => {
@@ -91,7 +91,7 @@ impl<'a> Step<'a, '_> {
         let alive_at = world.engine.fleet().agents.alive_at(node);
         match alive_at.map(|at| at + PING_AFTER).filter(|at| world.now < *at) {
             Some(at) => self.plan.wake_at(at),
-            None => _ = self.plan.pings.insert(node.to_owned()),
+            None => self.plan.ping = Some(node.to_owned()),
         }
         Some(read_until?.min(alive_at? + ALIVE_LIFE)).filter(|until| world.now < *until)
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use lazaret_policy::{Action, Gates, Ping, Policy, PolicyEngine, PolicySummary, RuleOutcome};
 
 use super::cluster::{ByName, Cluster};
-use crate::drain::{self, Claims, Drainer, Orders};
+use crate::drain::{self, Claims, Drainer};
 use crate::{Confirmation, JobWrite, Lifecycle, Options, Plan, RecordOutcome, RecordWrite};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,10 +55,11 @@ pub struct Leader {
     engine: PolicyEngine,
     pub lifecycle: Lifecycle,
     drainer: Drainer,
-    /// Those of the last plan.
-    orders: Orders,
-    /// In how many steps the real leader would have kept its plan.
-    pub kept_plans: usize,
+    /// How many records the real leader would have taken a step for in its last plan.
+    pub steps: usize,
+    /// One plan in this many is checked. A check renews every kept step, and so would hide a fault that takes two plans.
+    pub check_interval: usize,
+    plans: usize,
     /// What the watches have shown.
     seen: Cluster,
     claims_listed_at: Instant,
@@ -81,14 +82,20 @@ fn catch_up<T>(seen: &mut ByName<T>, all: &ByName<T>, mut changed: impl FnMut(&s
     seen.clone_from(all);
 }
 
+fn requests_in(plan: &Plan) -> String {
+    let confirmations: Vec<_> = plan.confirmations.iter().map(|it| (&it.record, &it.policy)).collect();
+    format!("{:?}", (&plan.records, &plan.jobs, confirmations, &plan.pings))
+}
+
 impl Leader {
     pub fn new(options: Options, now: Instant) -> Self {
         Self {
             engine: PolicyEngine::default(),
             lifecycle: Lifecycle::new(options),
             drainer: Drainer::default(),
-            orders: Orders::new(),
-            kept_plans: 0,
+            steps: 0,
+            check_interval: 1,
+            plans: 0,
             seen: Cluster::default(),
             claims_listed_at: now,
             silent: Vec::new(),
@@ -108,7 +115,7 @@ impl Leader {
                 engine.change_slices([(old.cloned(), new.cloned())]);
             }),
             Watch::Nodes => {
-                catch_up(&mut seen.nodes, &cluster.nodes, |name, _, new| engine.set_node(name, new.cloned()))
+                catch_up(&mut seen.nodes, &cluster.nodes, |name, _, new| _ = engine.set_node(name, new.cloned()))
             }
             Watch::Inspections => catch_up(&mut seen.inspections, &cluster.inspections, |name, _, new| {
                 engine.set_inspection(name, new.cloned());
@@ -164,20 +171,21 @@ impl Leader {
         requests.into_iter().chain(step.actions.into_iter().map(Request::Drain)).collect()
     }
 
-    /// Takes a step even where the real leader would keep its last plan, and checks that keeping it would be right.
+    /// Plans as the real leader does, and checks that a step for every record gives the same plan.
     fn plan(&mut self, gates: &Gates, now: Instant) -> Plan {
-        let is_settled = self.lifecycle.is_settled(&mut self.engine, gates, now);
         let plan = self.lifecycle.step(&mut self.engine, gates, now);
-        if is_settled {
-            assert!(plan.has_no_requests(), "a kept plan misses a request");
+        self.steps = self.lifecycle.steps;
+        self.plans += 1;
+        if self.plans.is_multiple_of(self.check_interval) && self.lifecycle.kept_under.take().is_some() {
+            let whole = self.lifecycle.step(&mut self.engine, gates, now);
+            assert_eq!(requests_in(&plan), requests_in(&whole), "a kept step misses a request");
+            assert!(plan.next <= whole.next, "a kept step misses a timer");
             assert_eq!(
-                (&plan.directives, &plan.orders),
-                (&self.engine.directives, &self.orders),
-                "a kept plan is stale"
+                (&plan.directives, &plan.orders, plan.draining),
+                (&whole.directives, &whole.orders, whole.draining),
+                "a kept step is stale"
             );
-            self.kept_plans += 1;
         }
-        self.orders.clone_from(&plan.orders);
         plan
     }
 

@@ -3,10 +3,11 @@
 mod checks;
 mod cluster;
 mod jobs;
+mod kept;
 mod leader;
 mod machine;
+mod ownership;
 mod people;
 mod phases;
-mod settled;
 mod simulation;
 mod world;

@@ -44,6 +44,7 @@ fn random_world(seed: u64, spec: impl FnOnce(&mut fastrand::Rng) -> Value) -> Wo
     let mut world = World::new(spec(&mut rng));
     (world.trouble, world.gates.limits.max_draining) = (pick(&mut rng, [0, 5, 20]), rng.usize(1..=2));
     world.rng = rng;
+    world.leader.check_interval = [1, 3, 7][seed as usize / 3 % 3];
     world
 }
 

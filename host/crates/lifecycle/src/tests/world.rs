@@ -201,9 +201,9 @@ impl World {
         for (_, request) in std::mem::take(&mut self.late) {
             self.serve(&request);
         }
-        let skips_fresh_reads = self.leader.skips_fresh_reads;
+        let Leader { skips_fresh_reads, check_interval, .. } = self.leader;
         self.leader = Leader::new(self.options.clone(), self.now);
-        self.leader.skips_fresh_reads = skips_fresh_reads;
+        (self.leader.skips_fresh_reads, self.leader.check_interval) = (skips_fresh_reads, check_interval);
     }
 
     pub fn run(&mut self, ticks: u64) -> &mut Self {

@@ -1,8 +1,8 @@
 //! Fits a policy's matches into its budget.
 
-use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
+use hashbrown::{HashMap, HashSet};
 use lazaret_core::devices::{DeviceId, Name};
 
 use super::absent;
@@ -102,13 +102,13 @@ pub(super) fn admit<'a>(
     summary.excess = if moves.is_empty() { summary.tainted.saturating_sub(summary.budget) } else { 0 };
     absent::count(context, &mut summary);
     desired.retain(|rule| rule.spec(context).is_some_and(|spec| !context.is_in_force(&spec)));
+    desired.sort_by_key(|rule| (rule.oldest.since, rule.pool, &rule.oldest.device));
     let is_idle = desired.is_empty() && moves.is_empty();
     let candidates = if is_idle { Vec::new() } else { fit(context, &desired, moves, &mut summary) };
     *decision.summary(&policy.name) = summary;
     candidates
 }
 
-/// The longest-standing first.
 fn desired_rules<'a>(context: &PolicyContext<'a>, decision: &mut Decision) -> Vec<DesiredRule<'a>> {
     let by_pool = context.policy.spec.granularity == Granularity::Pool;
     let mut desired: Vec<DesiredRule<'a>> = Vec::new();
@@ -127,7 +127,6 @@ fn desired_rules<'a>(context: &PolicyContext<'a>, decision: &mut Decision) -> Ve
             }
         }
     }
-    desired.sort_by_key(|rule| rule.oldest.since);
     desired
 }
 

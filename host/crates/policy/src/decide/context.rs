@@ -1,11 +1,13 @@
 //! All that the steps of a decision may read about one policy.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use crate::evaluate::device::Evaluation;
+use hashbrown::HashMap;
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{Device, Name, Slice, Taint};
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 use super::Inputs;
@@ -34,22 +36,27 @@ pub(super) struct PolicyContext<'a> {
     pub now: Instant,
     /// The policy's rules that someone has edited, so that they no longer do what their names say.
     pub edited: Vec<&'a Entry>,
-    rules: BTreeMap<&'a Target, Vec<KnownRule<'a>>>,
+    /// Sorted by name.
+    rules: Vec<KnownRule<'a>>,
+    rules_by_target: HashMap<&'a Target, SmallVec<[KnownRule<'a>; 1]>>,
+    /// Most decisions do not need it.
+    rules_by_pool: OnceCell<HashMap<&'a PoolId, Vec<KnownRule<'a>>>>,
     /// The rules that taint a Node, by its name.
     rules_by_node: HashMap<&'a Name, Vec<KnownRule<'a>>>,
 }
 
 impl<'a> PolicyContext<'a> {
     pub fn new(inputs: &Inputs<'a>, policy: &'a Policy, matches: &'a PolicyMatches, entries: Vec<&'a Entry>) -> Self {
-        let (mut rules, mut edited) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        for entry in entries {
-            match &entry.managed.spec {
-                Some(spec) => rules.entry(&spec.target).or_default().push((entry, spec)),
-                None => edited.push(entry),
-            }
-        }
+        let (mut rules, mut edited) = (Vec::with_capacity(entries.len()), Vec::new());
+        let mut rules_by_target = HashMap::<_, SmallVec<_>>::with_capacity(entries.len());
         let mut rules_by_node = HashMap::<_, Vec<_>>::new();
-        for &(entry, spec) in rules.values().flatten() {
+        for entry in entries {
+            let Some(spec) = &entry.managed.spec else {
+                edited.push(entry);
+                continue;
+            };
+            rules.push((entry, spec));
+            rules_by_target.entry(&spec.target).or_default().push((entry, spec));
             spec.on_node.iter().for_each(|node| rules_by_node.entry(node).or_default().push((entry, spec)));
         }
         let Inputs { fleet, gates, directives, checks_liveness, now, .. } = *inputs;
@@ -64,6 +71,8 @@ impl<'a> PolicyContext<'a> {
             now,
             edited,
             rules,
+            rules_by_target,
+            rules_by_pool: OnceCell::new(),
             rules_by_node,
         }
     }
@@ -85,19 +94,25 @@ impl<'a> PolicyContext<'a> {
     }
 
     pub fn rules(&self) -> impl Iterator<Item = KnownRule<'a>> {
-        self.rules.values().flatten().copied()
+        self.rules.iter().copied()
     }
 
     pub fn rules_on(&self, target: &Target) -> impl Iterator<Item = KnownRule<'a>> {
-        self.rules.get(target).into_iter().flatten().copied()
+        self.rules_by_target.get(target).into_iter().flatten().copied()
     }
 
     /// The rules that one on `target` would replace: those on it, and for a pool those on its devices.
     pub fn rules_within(&self, target: &Target) -> impl Iterator<Item = KnownRule<'a>> {
-        let is_within =
-            move |other: &Target| other == target || (target.device().is_none() && other.pool() == target.pool());
-        let within = self.rules.range::<Target, _>(target..).take_while(move |(other, _)| is_within(other));
-        within.flat_map(|(_, rules)| rules).copied()
+        let group = || {
+            let mut by_pool = HashMap::<_, Vec<_>>::new();
+            self.rules().for_each(|(entry, spec)| by_pool.entry(spec.target.pool()).or_default().push((entry, spec)));
+            by_pool
+        };
+        let rules = match target.device() {
+            Some(_) => self.rules_by_target.get(target).map(SmallVec::as_slice),
+            None => self.rules_by_pool.get_or_init(group).get(target.pool()).map(Vec::as_slice),
+        };
+        rules.into_iter().flatten().copied()
     }
 
     /// Whether a rule with this taint needs no replacing. One that evicts stays while no new one may.

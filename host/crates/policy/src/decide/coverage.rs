@@ -1,19 +1,23 @@
 //! Counts the distinct devices under a set of rules, which is what a budget limits, or for `Node` their nodes.
 
-use std::collections::{HashMap, HashSet};
-
+use hashbrown::{HashMap, HashSet};
 use lazaret_core::devices::Name;
 
 use super::context::PolicyContext;
+use crate::api::Granularity;
 use crate::model::fleet::PoolId;
 use crate::model::ledger::Entry;
 use crate::model::rule::{RuleSpec, Target};
 
 #[derive(Default)]
 pub(super) struct Coverage {
+    /// The devices that have rules of their own.
+    devices: HashSet<Target>,
+    /// Empty unless a rule may cover a whole pool.
     pools: HashMap<PoolId, PoolCoverage>,
+    has_pool_rules: bool,
     total: usize,
-    /// Takes the place of `pools` if the policy taints nodes.
+    /// Takes the place of `devices` and `pools` if the policy taints nodes.
     nodes: Option<HashSet<Name>>,
 }
 
@@ -21,14 +25,13 @@ pub(super) struct Coverage {
 struct PoolCoverage {
     /// The pool's size, if a rule covers all of it.
     whole: Option<usize>,
-    devices: HashSet<Name>,
-    /// Tainted devices that the pool does not list, and that its size therefore leaves out.
-    absent: HashSet<Name>,
+    /// How many of the devices that the pool lists have rules of their own.
+    devices: usize,
 }
 
 impl PoolCoverage {
     fn present(&self) -> usize {
-        self.whole.unwrap_or(0).max(self.devices.len())
+        self.whole.unwrap_or(0).max(self.devices)
     }
 }
 
@@ -40,14 +43,15 @@ impl Coverage {
             let nodes: HashSet<_> = rules.filter_map(|(entry, _)| entry.managed.notes.node.clone()).collect();
             return Self { total: nodes.len(), nodes: Some(nodes), ..Self::default() };
         }
-        let mut coverage = Self::default();
-        for (entry, spec) in rules {
-            let target = &spec.target;
+        let has_pool_rules = context.policy.spec.granularity == Granularity::Pool
+            || context.rules().any(|(_, spec)| spec.target.device().is_none());
+        let mut coverage = Self { has_pool_rules, ..Self::default() };
+        coverage.devices.reserve(context.rules().count());
+        for (entry, spec @ RuleSpec { target, .. }) in rules {
+            let is_listed = |name: &Name| context.fleet.pool(target.pool()).is_some_and(|it| it.device(name).is_some());
             match target.device() {
-                Some(name) if context.fleet.pool(target.pool()).and_then(|pool| pool.device(name)).is_none() => {
-                    let absent = &mut coverage.pools.entry(target.pool().clone()).or_default().absent;
-                    coverage.total += usize::from(absent.insert(name.clone()));
-                }
+                // A pool's size leaves out a tainted device that the pool does not list.
+                Some(name) if has_pool_rules && !is_listed(name) => coverage.add_device_alone(target),
                 _ => coverage.add(spec, context.size(target, entry.managed.notes.devices)),
             }
         }
@@ -67,12 +71,10 @@ impl Coverage {
     }
 
     pub fn cost_in_devices(&self, target: &Target, pool_size: usize) -> usize {
-        let covered = self.pools.get(target.pool());
+        let pool = self.pools.get(target.pool());
         match target.device() {
-            Some(device) => usize::from(!covered.is_some_and(|covered| {
-                covered.whole.is_some() || covered.devices.contains(device) || covered.absent.contains(device)
-            })),
-            None => pool_size.saturating_sub(covered.map_or(0, PoolCoverage::present)),
+            Some(_) => usize::from(!self.devices.contains(target) && pool.is_none_or(|pool| pool.whole.is_none())),
+            None => pool_size.saturating_sub(pool.map_or(0, PoolCoverage::present)),
         }
     }
 
@@ -81,12 +83,20 @@ impl Coverage {
             self.total += usize::from(on_node.clone().is_none_or(|node| nodes.insert(node)));
             return;
         }
-        let covered = self.pools.entry(target.pool().clone()).or_default();
-        self.total -= covered.present();
-        match target.device() {
-            Some(device) => _ = covered.devices.insert(device.clone()),
-            None => covered.whole = covered.whole.max(Some(pool_size)),
+        if !self.has_pool_rules {
+            return self.add_device_alone(target);
         }
-        self.total += covered.present();
+        let pool = self.pools.entry(target.pool().clone()).or_default();
+        self.total -= pool.present();
+        match target.device() {
+            Some(_) => pool.devices += usize::from(self.devices.insert(target.clone())),
+            None => pool.whole = pool.whole.max(Some(pool_size)),
+        }
+        self.total += pool.present();
+    }
+
+    /// Adds a device that no pool's rule can cover.
+    fn add_device_alone(&mut self, target: &Target) {
+        self.total += usize::from(self.devices.insert(target.clone()));
     }
 }

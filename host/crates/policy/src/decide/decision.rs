@@ -1,8 +1,9 @@
 //! The result of one decision: the requests to send, and where each policy stands.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Instant;
 
+use hashbrown::HashSet;
 use lazaret_core::devices::Name;
 
 use super::Inputs;

@@ -1,7 +1,6 @@
 //! Shares `--max-tainted-devices` and `--max-affected-nodes` among the policies.
 
-use std::collections::HashSet;
-
+use hashbrown::HashSet;
 use lazaret_core::devices::{DeviceId, Effect};
 
 use super::Limit;

@@ -19,8 +19,10 @@ mod release;
 mod rule_cap;
 mod whole_nodes;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
+
+use hashbrown::{HashMap, HashSet};
 
 use self::admit::{Candidate, Origin};
 use self::context::PolicyContext;

@@ -1,9 +1,10 @@
 //! Follows tainted hardware to a new name.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashSet;
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{Effect, Name, Taint};
 

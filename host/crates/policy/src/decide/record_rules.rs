@@ -1,7 +1,6 @@
 //! Writes the rules that DeviceRecords need of their own. They count against every limit, but none refuses them.
 
-use std::collections::HashSet;
-
+use hashbrown::HashSet;
 use lazaret_core::devices::Effect;
 
 use super::{Decision, Inputs, whole_nodes};

@@ -1,6 +1,6 @@
 //! Shares `--max-rules` among the policies.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use super::admit::{Candidate, Origin};
 use super::context::PolicyContext;
@@ -15,7 +15,7 @@ pub(super) struct RuleCap {
 }
 
 impl RuleCap {
-    pub fn new<'a>(inputs: &Inputs<'_>, mut policies: impl Iterator<Item = &'a PolicyContext<'a>>) -> Self {
+    pub fn new<'a, 'b: 'a>(inputs: &Inputs<'_>, mut policies: impl Iterator<Item = &'a PolicyContext<'b>>) -> Self {
         let existing = inputs.ledger.entries().filter(|entry| entry.may_exist() && entry.managed.on_node.is_none());
         let used = existing.map(|entry| &entry.managed.name).collect::<HashSet<_>>().len();
         let max = inputs.gates.limits.max_rules;

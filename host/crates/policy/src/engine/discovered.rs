@@ -1,7 +1,6 @@
 //! Keeps the fleet's discovered pools in step with the inspections that list them.
 
-use std::collections::HashMap;
-
+use hashbrown::HashMap;
 use lazaret_core::devices::Name;
 
 use super::PolicyEngine;
@@ -17,7 +16,7 @@ impl PolicyEngine {
             let slices = HashMap::from([(Name::from(pool.slice.name()), exists.then(|| pool.slice.clone()))]);
             self.put_slices(&id, slices);
             if !exists || !old.contains(pool) {
-                self.stale_pools.insert(id);
+                self.touch_pool(id);
             }
         }
     }

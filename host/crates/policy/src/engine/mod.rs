@@ -2,16 +2,17 @@
 
 mod changes;
 mod discovered;
+mod inspections;
 mod queries;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 use lazaret_core::devices::{Class, Device, Name, Slice};
 
-pub use self::changes::Places;
 use crate::confirm::Evidence;
 use crate::decide::{Decision, Inputs, RuleTimers, decide};
 use crate::evaluate::cel_budget::{CelBudget, REFILL_TIME};
@@ -26,6 +27,7 @@ use crate::model::fleet::{Fleet, FleetPool, PoolId};
 use crate::model::gates::Gates;
 use crate::model::inspection::Inspection;
 use crate::model::ledger::RuleLedger;
+use crate::model::places::Places;
 use crate::model::policy::Policy;
 use crate::model::views::Node;
 
@@ -36,13 +38,14 @@ pub type SliceChange = (Option<Arc<Slice>>, Option<Arc<Slice>>);
 pub struct PolicyEngine {
     pub ledger: RuleLedger,
     /// For the next decision.
-    pub directives: Directives,
+    pub directives: Arc<Directives>,
     /// The attributes that records identify hardware by.
     followed: BTreeSet<String>,
     fleet: Fleet,
     /// By name.
     policies: BTreeMap<String, PolicyState>,
     timers: RuleTimers,
+    /// The pools that every policy has to evaluate again.
     stale_pools: HashSet<PoolId>,
     /// What [`Self::take_changes`] returns next.
     changed: Option<Places>,
@@ -58,7 +61,9 @@ pub struct PolicyEngine {
 struct PolicyState {
     policy: Arc<Policy>,
     matches: PolicyMatches,
+    /// Whether the policy has to evaluate every pool again.
     is_stale: bool,
+    stale_pools: HashSet<PoolId>,
     /// Whether an edit since the last decision has made `raiseAfter` longer.
     is_raise_longer: bool,
 }
@@ -104,7 +109,8 @@ impl PolicyEngine {
             .is_some_and(|earlier| earlier.is_raise_longer || earlier.policy.raise_after < policy.raise_after);
         let budget = || if self.is_snapshot { CelBudget::unlimited() } else { CelBudget::default() };
         let matches = earlier.map_or_else(|| PolicyMatches::new(budget()), |earlier| earlier.matches);
-        let state = PolicyState { policy: Arc::new(policy), matches, is_stale: true, is_raise_longer };
+        let stale_pools = HashSet::new();
+        let state = PolicyState { policy: Arc::new(policy), matches, is_stale: true, stale_pools, is_raise_longer };
         self.policies.insert(state.policy.name.clone(), state);
     }
 
@@ -123,7 +129,7 @@ impl PolicyEngine {
         }
         for (id, slices) in by_pool {
             self.put_slices(&id, slices);
-            self.stale_pools.insert(id);
+            self.touch_pool(id);
         }
     }
 
@@ -140,7 +146,8 @@ impl PolicyEngine {
         }
     }
 
-    pub fn set_node(&mut self, name: &str, node: Option<Arc<Node>>) {
+    /// Returns whether the change calls for a decision. A label that no `nodeSelector` cares about does not.
+    pub fn set_node(&mut self, name: &str, node: Option<Arc<Node>>) -> bool {
         let old = match &node {
             Some(node) => self.fleet.nodes.insert(name.to_owned(), node.clone()),
             None => self.fleet.nodes.remove(name),
@@ -151,46 +158,12 @@ impl PolicyEngine {
         }
         let [old_rules, new_rules] = [&old, &node].map(|node| node.as_deref().map_or(&[][..], Node::rules));
         self.ledger.observe_node(old_rules, new_rules);
-        if !old.zip(node).is_some_and(|(old, new)| old.is_judged_like(&new)) {
+        let Some((old, new)) = old.zip(node).filter(|(old, new)| old.is_as_trusted_as(new)) else {
             self.touch_node(name);
-        }
-    }
-
-    pub fn set_inspection(&mut self, node: &str, inspection: Option<Arc<Inspection>>) {
-        self.note_changed_node(node);
-        let Some(new) = inspection else {
-            if let Some(old) = self.fleet.inspections.remove(node) {
-                self.replace_discovered(&old.discovered, &[]);
-            }
-            self.fleet.agents.remove(node);
-            return self.touch_node(node);
+            return true;
         };
-        let old = self.fleet.inspections.insert(node.to_owned(), new.clone());
-        self.replace_discovered(old.as_ref().map_or(&[], |old| &old.discovered), &new.discovered);
-        // Only the agent renews the heartbeat. Where there is none, any change has to count as the agent's.
-        if new.heartbeat.time.is_none() || old.as_ref().is_none_or(|old| old.heartbeat != new.heartbeat) {
-            self.agent_writes.insert(node.to_owned());
-        }
-        if old.is_none_or(|old| !old.has_same_verdicts(&new)) {
-            self.touch_node(node);
-        }
-    }
-
-    /// Takes an inspection that only renews a heartbeat which nothing is waiting for, and so calls for no decision.
-    /// Returns false for any other, which must go to [`Self::set_inspection`].
-    pub fn renew_heartbeat(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> bool {
-        let is_watching = self.has_decided && !self.pause.is_running() && !self.agent_writes.contains(&new.node);
-        let Some(old) = self.fleet.inspections.get_mut(&new.node) else { return false };
-        let is_routine = is_watching
-            && old.heartbeat.time != new.heartbeat.time
-            && old.has_same_verdicts(new)
-            && !self.fleet.agents.is_awaited(&new.node);
-        if is_routine {
-            let old = std::mem::replace(old, new.clone());
-            self.replace_discovered(&old.discovered, &new.discovered);
-            self.fleet.agents.observe(new, Sighting::Watched, now, wall_clock);
-        }
-        is_routine
+        let is_selection_changed = self.touch_node_for(name, |policy| policy.selects(&old) != policy.selects(&new));
+        is_selection_changed || !old.is_tainted_like(&new)
     }
 
     /// Takes the verdicts that plugins reached in this process on `slices`, and the devices that they discovered.
@@ -258,8 +231,9 @@ impl PolicyEngine {
         if !was_watching || behind > 0 || self.policies.values().any(|state| state.is_stale) {
             self.changed = None;
         }
-        self.note_changed_pools(&stale_pools);
-        for PolicyState { policy, matches, is_stale, is_raise_longer } in self.policies.values_mut() {
+        for PolicyState { policy, matches, is_stale, stale_pools: own_stale_pools, is_raise_longer } in
+            self.policies.values_mut()
+        {
             if std::mem::take(is_raise_longer) && policy.names_plugin() {
                 matches.not_before = Some(now + policy.raise_after);
             }
@@ -271,13 +245,20 @@ impl PolicyEngine {
             if !renamed.is_empty() {
                 self.changed = None;
             }
-            // A stale pool that has gone is not among the fleet's.
-            let all = std::mem::take(is_stale).then(|| self.fleet.pools().map(|(id, _)| id)).into_iter().flatten();
-            for id in all.chain(&renamed).filter(|id| !stale_pools.contains(id)).chain(&stale_pools) {
+            own_stale_pools.extend(renamed);
+            if std::mem::take(is_stale) {
+                own_stale_pools
+                    .extend(self.fleet.pools().map(|(id, _)| id).filter(|id| !stale_pools.contains(*id)).cloned());
+            }
+            for id in std::mem::take(own_stale_pools).difference(&stale_pools) {
                 matches.update(policy, &self.fleet, id, now);
             }
-            matches.catch_up(policy, &self.fleet, now);
         }
+        // All policies take their turn at a pool while it is in the CPU's cache.
+        for id in &stale_pools {
+            self.policies.values_mut().for_each(|state| state.matches.update(&state.policy, &self.fleet, id, now));
+        }
+        self.policies.values_mut().for_each(|state| state.matches.catch_up(&state.policy, &self.fleet, now));
     }
 
     fn refresh_agents(&mut self, sighting: Sighting, now: Instant, wall_clock: Timestamp) {
@@ -294,9 +275,5 @@ impl PolicyEngine {
         if self.fleet.put_slices(id, slices) {
             self.changed = None;
         }
-    }
-
-    fn touch_node(&mut self, node: &str) {
-        self.stale_pools.extend(self.fleet.pools_on(node).iter().cloned());
     }
 }

@@ -4,12 +4,12 @@
 //! some device, it runs only while the policy has credit, and its results are kept so that the work adds up.
 //! Work is counted in the evaluator's own units, of about 10 ns each, so the outcome does not depend on the machine.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use hashbrown::{HashMap, HashSet};
 use lazaret_cel::{EvalError, Program};
 use lazaret_core::devices::{Device, Name, Slice};
 

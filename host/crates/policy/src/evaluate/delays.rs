@@ -1,8 +1,8 @@
 //! Applies `raiseAfter` and `clearAfter` to the verdicts of an inspector.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
+use hashbrown::HashMap;
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{Device, DeviceId, Name, Slice};
 

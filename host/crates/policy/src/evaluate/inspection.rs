@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{Class, Slice};
-use lazaret_core::text::{is_plain_line, one_line};
+use lazaret_core::text::one_line;
 
 use super::cel_budget::CelBudget;
 use super::delays::Delays;
-use super::readings;
+use super::readings::{self, Reading};
 use super::selectors::{Classes, Finding, Selectors};
 use crate::api::{ClearReadings, DeviceVerdict, PolicyProblem, PolicyVerdicts, SliceVerdicts};
 use crate::model::inspection::{InspectedPolicy, fingerprint_text};
@@ -36,8 +36,16 @@ pub struct InspectionState {
 pub struct InspectionRound<'a> {
     policy: &'a Policy,
     slices: Vec<&'a Arc<Slice>>,
-    devices: Vec<(DeviceRef, Finding)>,
+    devices: Vec<Evaluated<'a>>,
     problem: Option<PolicyProblem>,
+}
+
+struct Evaluated<'a> {
+    slice: &'a Arc<Slice>,
+    index: usize,
+    finding: Finding,
+    /// The plugin whose name belongs before the reason. Most devices are clear, and their readings share it.
+    unnamed_plugin: Option<&'a str>,
 }
 
 impl InspectionState {
@@ -85,7 +93,7 @@ impl InspectionState {
             for (index, device) in slice.devices().iter().enumerate() {
                 if only.is_none_or(|name| name == device.name()) {
                     let finding = selectors.cel(selectors.class(slice, device), slice, device);
-                    devices.push(((slice.clone(), index), finding));
+                    devices.push(Evaluated { slice, index, finding, unnamed_plugin: None });
                 }
             }
         }
@@ -101,11 +109,13 @@ impl InspectionState {
         let mut room = readings::MAX_BYTES;
         let slices = slices.into_iter().map(|slice| {
             let (mut devices, mut clear) = (Vec::new(), Vec::with_capacity(slice.devices().len()));
-            while let Some(((_, index), found)) = findings.next_if(|((of, _), _)| Arc::ptr_eq(of, slice)) {
+            while let Some(Evaluated { index, finding, unnamed_plugin, .. }) =
+                findings.next_if(|it| Arc::ptr_eq(it.slice, slice))
+            {
                 let device = &slice.devices()[index];
-                let Finding { verdict, settling, reason } = self.delays.apply(policy, slice, device, found, now);
+                let Finding { verdict, settling, reason } = self.delays.apply(policy, slice, device, finding, now);
                 if verdict == Verdict::Clear {
-                    clear.push((device.name(), reason));
+                    clear.push(Reading { device: device.name(), plugin: unnamed_plugin, reason });
                 } else {
                     devices.push(DeviceVerdict {
                         name: device.name().into(),
@@ -115,7 +125,7 @@ impl InspectionState {
                     });
                 }
             }
-            let clear = ClearReadings::new(&clear, &mut room);
+            let clear = ClearReadings::new(clear, &mut room);
             SliceVerdicts { name: slice.name().to_owned(), fingerprint: fingerprint_text(slice), devices, clear }
         });
         let verdicts = PolicyVerdicts {
@@ -131,28 +141,31 @@ impl InspectionState {
     }
 }
 
-impl InspectionRound<'_> {
+impl<'a> InspectionRound<'a> {
     /// The devices to ask the next plugin about: those that no selector has found clear.
     pub fn remaining(&self) -> Vec<DeviceRef> {
-        let remaining = self.devices.iter().filter(|(_, finding)| finding.verdict != Verdict::Clear);
-        remaining.map(|(device, _)| device.clone()).collect()
+        let remaining = self.devices.iter().filter(|it| it.finding.verdict != Verdict::Clear);
+        remaining.map(|it| (it.slice.clone(), it.index)).collect()
     }
 
-    /// Takes a plugin's verdict and reason for each of [`Self::remaining`], or why it gave none.
-    pub fn answer(&mut self, plugin: &str, answers: Result<Vec<(Verdict, String)>, PolicyProblem>) {
-        let remaining = self.devices.iter_mut().filter(|(_, finding)| finding.verdict != Verdict::Clear);
-        for (index, (_, finding)) in remaining.enumerate() {
-            *finding = finding.clone().and(|| match answers.as_ref().map(|answers| answers.get(index)) {
-                Ok(Some((verdict, reason))) => Finding::new(*verdict, named_reason(plugin, reason)),
-                Ok(None) => Finding::unknown("the plugin gave no verdict"),
-                Err(problem) => Finding::unknown(problem.message.clone()),
-            });
+    /// Takes a plugin's verdict and printable reason for each of [`Self::remaining`], or why it gave none.
+    pub fn answer(&mut self, plugin: &'a str, answers: Result<Vec<(Verdict, String)>, PolicyProblem>) {
+        let (mut answers, problem) = match answers {
+            Ok(answers) => (answers.into_iter(), None),
+            Err(problem) => (Vec::new().into_iter(), Some(problem)),
+        };
+        for device in self.devices.iter_mut().filter(|it| it.finding.verdict != Verdict::Clear) {
+            let answer = match (answers.next(), &problem) {
+                (Some((Verdict::Clear, reason)), _) => {
+                    device.unnamed_plugin = Some(plugin);
+                    Finding::new(Verdict::Clear, reason)
+                }
+                (Some((verdict, reason)), _) => Finding::new(verdict, one_line(&format!("{plugin}: {reason}"))),
+                (None, Some(problem)) => Finding::unknown(problem.message.clone()),
+                (None, None) => Finding::unknown("the plugin gave no verdict"),
+            };
+            device.finding = device.finding.clone().and(|| answer);
         }
-        self.problem = self.problem.take().or(answers.err());
+        self.problem = self.problem.take().or(problem);
     }
-}
-
-fn named_reason(plugin: &str, reason: &str) -> String {
-    let text = [plugin, ": ", reason].concat();
-    if is_plain_line(&text) { text } else { one_line(&text) }
 }

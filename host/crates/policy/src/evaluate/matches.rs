@@ -1,9 +1,11 @@
 //! One policy's matches and counts across the fleet, kept up to date pool by pool.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashMap;
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{DeviceId, Name, Slice};
 
@@ -34,8 +36,8 @@ pub(crate) struct PolicyMatches {
     pub names: NameOverrides,
     /// The pools with devices whose CEL is waiting for credit.
     backlog: BTreeSet<PoolId>,
-    by_pool: BTreeMap<PoolId, PoolMatches>,
-    in_scope_by_pool: HashMap<PoolId, usize>,
+    by_pool: HashMap<PoolId, PoolMatches>,
+    in_scope_by_pool: HashMap<Arc<PoolId>, usize>,
 }
 
 #[derive(Default)]
@@ -119,6 +121,7 @@ impl PolicyMatches {
         self.cel.prune(fleet.pools().flat_map(|(_, pool)| pool.slices()).map(|slice| &**slice));
     }
 
+    /// In no particular order.
     pub fn pools(&self) -> impl Iterator<Item = (&PoolId, &[Match])> {
         self.by_pool.iter().map(|(id, pool)| (id, &*pool.matches))
     }
@@ -192,7 +195,7 @@ impl PolicyMatches {
         self.unknown += sample.as_ref().map_or(0, |sample| sample.count);
         self.in_scope += in_scope;
         self.nodes_in_scope.add(id, nodes);
-        self.in_scope_by_pool.extend((in_scope > 0).then(|| (id.clone(), in_scope)));
+        self.in_scope_by_pool.extend((in_scope > 0).then(|| (pool.id.clone(), in_scope)));
         self.by_pool.extend((!matches.is_empty()).then(|| (id.clone(), PoolMatches { matches, timers })));
         self.absent.extend(absent.map(|absent| (id.clone(), absent)));
         self.unknown_samples.extend(sample.map(|sample| (id.clone(), sample)));

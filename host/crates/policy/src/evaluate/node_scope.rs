@@ -1,8 +1,7 @@
 //! Counts the nodes that have devices in a policy's scope, which is what a share in `maxTainted` is of for `Node`.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use lazaret_core::devices::Name;
 
 use crate::model::fleet::PoolId;

@@ -1,6 +1,9 @@
 //! The reasons of clear verdicts, small enough to go along with every write of a NodeInspection.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+
+use lazaret_core::text::{MAX_LINE_BYTES, one_line};
 
 use crate::api::ClearReadings;
 
@@ -9,9 +12,29 @@ pub(super) const MAX_BYTES: usize = 512;
 /// The JSON around one device's name and text.
 const ENTRY_BYTES: usize = 6;
 
+/// Why one device is clear. It is published as `PLUGIN: REASON`, if a plugin gave the reason.
+pub(super) struct Reading<'a> {
+    pub device: &'a str,
+    pub plugin: Option<&'a str>,
+    pub reason: Cow<'static, str>,
+}
+
 impl ClearReadings {
-    /// Takes each clear device's name and reason, and spends from `room`. Reasons mostly differ only in an address.
-    pub(super) fn new(reasons: &[(&str, impl AsRef<str>)], room: &mut usize) -> Option<Self> {
+    /// Spends from `room`. If one plugin gave all the reasons, its name is added once, and not to each of them.
+    pub(super) fn new(readings: Vec<Reading<'_>>, room: &mut usize) -> Option<Self> {
+        let plugin = readings.first()?.plugin;
+        let label = plugin.map(|plugin| format!("{plugin}: ")).unwrap_or_default();
+        let is_shared =
+            readings.iter().all(|it| it.plugin == plugin && label.len() + it.reason.len() <= MAX_LINE_BYTES);
+        let reasons = readings.into_iter().map(|Reading { device, plugin, reason }| match plugin {
+            Some(plugin) if !is_shared => (device, one_line(&format!("{plugin}: {reason}")).into()),
+            _ => (device, reason),
+        });
+        Self::after_label(if is_shared { &label } else { "" }, &reasons.collect::<Vec<_>>(), room)
+    }
+
+    /// Takes each device's name, and what follows `label` in its reading. Those mostly differ only in an address.
+    fn after_label(label: &str, reasons: &[(&str, impl AsRef<str>)], room: &mut usize) -> Option<Self> {
         let all = || reasons.iter().map(|(_, reason)| reason.as_ref());
         let first = all().next()?;
         let prefix = all().fold(first, |prefix, reason| match reason.starts_with(prefix) {
@@ -23,7 +46,7 @@ impl ClearReadings {
             true => suffix,
             false => &suffix[suffix.len() - common_bytes(suffix.chars().rev(), rest.chars().rev())..],
         });
-        let mut left = room.checked_sub(prefix.len() + suffix.len())?;
+        let mut left = room.checked_sub(label.len() + prefix.len() + suffix.len())?;
 
         let mut devices = BTreeMap::new();
         if rests().any(|rest| !rest.is_empty()) {
@@ -40,7 +63,7 @@ impl ClearReadings {
             }
         }
         *room = left;
-        Some(Self { prefix: prefix.to_owned(), suffix: suffix.to_owned(), devices })
+        Some(Self { prefix: [label, prefix].concat(), suffix: suffix.to_owned(), devices })
     }
 
     /// The reason of a device that is clear, if there was room for it.
@@ -68,10 +91,18 @@ mod tests {
             let reasons = [("gpu-0", text()), ("gpu-1", text()), ("gpu-2", text())];
             let given = random.usize(..100);
             let mut room = given;
-            let readings = ClearReadings::new(&reasons, &mut room);
+            let plugins = [None, Some("p"), Some("p"), Some("p"), Some("q")];
+            let given_readings = reasons.each_ref().map(|(device, reason)| Reading {
+                device,
+                plugin: random.choice(plugins).unwrap(),
+                reason: reason.clone().into(),
+            });
+            let label = |reading: &Reading<'_>| reading.plugin.map(|plugin| format!("{plugin}: ")).unwrap_or_default();
+            let reasons = given_readings.each_ref().map(|it| (it.device, format!("{}{}", label(it), it.reason)));
+            let readings = ClearReadings::new(given_readings.into(), &mut room);
             for (name, reason) in &reasons {
                 let read = readings.as_ref().and_then(|readings| readings.of(name));
-                assert!(read.as_ref().map_or(given < 64, |read| read == reason), "{reasons:?} gave {readings:?}");
+                assert!(read.as_ref().map_or(given < 72, |read| read == reason), "{reasons:?} gave {readings:?}");
             }
             let stored = readings.iter().flat_map(|it| it.devices.values().chain([&it.prefix, &it.suffix]));
             assert!(stored.map(String::len).sum::<usize>() <= given - room);
@@ -84,7 +115,7 @@ mod tests {
         let reason = |index| format!("pcie-link: 0000:{:02x}:00.0 has 16 of 16 lanes at 32 GT/s", 0x11 + 0x20 * index);
         let reasons: Vec<_> = names.iter().enumerate().map(|(index, name)| (name.as_str(), reason(index))).collect();
         let mut room = MAX_BYTES;
-        let readings = ClearReadings::new(&reasons, &mut room).unwrap();
+        let readings = ClearReadings::after_label("", &reasons, &mut room).unwrap();
         assert_eq!(readings.of("gpu-7"), Some(reason(7)));
         assert!(serde_json::to_string(&readings).unwrap().len() < 200);
     }

@@ -1,9 +1,9 @@
 //! Verdicts from what drivers publish: a policy's class and its CEL.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use lazaret_cel::Program;
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{Class, Device, Slice};

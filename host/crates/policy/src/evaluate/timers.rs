@@ -1,9 +1,10 @@
 //! Measures how long something has stayed the same. Every delay, on a node and on the leader, is timed with this.
 
 use std::borrow::Borrow;
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
 
 /// For each key, since when it has had its current value.
 ///

@@ -4,9 +4,10 @@
 //! minutes, which is enough for status but not for a taint. So a write that the inspection did not itself cause waits
 //! until the agent has answered a ping. All times are on the leader's own monotonic clock.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashMap;
 use jiff::Timestamp;
 
 use super::inspection::Inspection;

@@ -1,7 +1,6 @@
 //! What the DeviceRecords mean for the rules. The `lifecycle` crate works it out before each decision.
 
-use std::collections::HashMap;
-
+use hashbrown::HashMap;
 use lazaret_core::devices::DeviceId;
 
 use super::action::ReleaseReason;

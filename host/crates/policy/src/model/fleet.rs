@@ -1,8 +1,9 @@
 //! The cluster's pools, nodes, classes and inspections, as the leader knows them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use lazaret_core::devices::{Device, DeviceId, Name, Slice, pools};
 
 use crate::evaluate::selectors::Classes;
@@ -23,8 +24,9 @@ impl PoolId {
     }
 }
 
-#[derive(Default)]
 pub struct FleetPool {
+    /// The tables that have an entry for every pool or device share this, since it is a quarter of the size.
+    pub(crate) id: Arc<PoolId>,
     /// Of every generation.
     all: Vec<Arc<Slice>>,
     current: Vec<Arc<Slice>>,
@@ -34,6 +36,10 @@ pub struct FleetPool {
 }
 
 impl FleetPool {
+    fn new(id: Arc<PoolId>) -> Self {
+        Self { id, all: Vec::new(), current: Vec::new(), by_name: Box::default(), is_complete: false }
+    }
+
     /// The slices of the newest generation.
     pub fn slices(&self) -> &[Arc<Slice>] {
         &self.current
@@ -56,6 +62,11 @@ impl FleetPool {
         Some(self.at(self.by_name[found]))
     }
 
+    /// The device at this position among those that the pool lists, sorted by name.
+    pub(super) fn device_at(&self, position: usize) -> Option<(&Arc<Slice>, &Device)> {
+        Some(self.at(*self.by_name.get(position)?))
+    }
+
     pub fn size(&self) -> usize {
         self.by_name.len()
     }
@@ -72,9 +83,8 @@ impl FleetPool {
         (slice, &slice.devices()[device as usize])
     }
 
-    pub(crate) fn nodes(&self) -> BTreeSet<String> {
-        let nodes: BTreeSet<_> = self.devices().filter_map(|(_, device)| device.node_name()).collect();
-        nodes.into_iter().map(str::to_owned).collect()
+    pub(crate) fn nodes(&self) -> BTreeSet<&str> {
+        self.devices().filter_map(|(_, device)| device.node_name()).collect()
     }
 
     fn rebuild(&mut self) {
@@ -110,7 +120,7 @@ pub struct Fleet {
     /// Verdicts reached in this process. They take precedence over any node's.
     pub local: Inspection,
     pub(crate) identities: Identities,
-    pools: HashMap<PoolId, FleetPool>,
+    pools: HashMap<Arc<PoolId>, FleetPool>,
     pools_by_node: HashMap<String, Vec<PoolId>>,
     device_count: usize,
 }
@@ -121,7 +131,7 @@ impl Fleet {
     }
 
     pub fn pools(&self) -> impl Iterator<Item = (&PoolId, &FleetPool)> {
-        self.pools.iter()
+        self.pools.iter().map(|(id, pool)| (&**id, pool))
     }
 
     pub fn node(&self, name: &str) -> Option<&Node> {
@@ -134,9 +144,9 @@ impl Fleet {
         driver: &'b str,
         wanted: &'b str,
     ) -> impl Iterator<Item = Location<'a>> + use<'a, 'b> {
-        self.identities.candidates(driver, wanted).filter_map(move |(id, name)| {
+        self.identities.candidates(driver, wanted).filter_map(move |(id, position)| {
             let pool = self.pool(id).filter(|_| id.driver == driver)?;
-            let (slice, device) = pool.device(name)?;
+            let (slice, device) = pool.device_at(position)?;
             has_identity(slice, device, wanted).then_some(Location { id, pool, slice, device })
         })
     }
@@ -189,28 +199,29 @@ impl Fleet {
 
     pub(crate) fn index_identities(&mut self, attributes: BTreeSet<String>) {
         if attributes != *self.identities.attributes() {
-            self.identities = Identities::new(attributes, self.pools.iter());
+            self.identities = Identities::new(attributes, self.pools.values());
         }
     }
 
     /// Replaces the slices of these names in their pool, or with `None` removes them.
     /// Returns whether the pool now has other devices, or has them on other nodes or with other identities.
     pub(crate) fn put_slices(&mut self, id: &PoolId, slices: HashMap<Name, Option<Arc<Slice>>>) -> bool {
-        let pool = self.pools.entry(id.clone()).or_default();
-        let (before, old_slices, old_identities) = (pool.nodes(), pool.current.clone(), self.identities.of(id, pool));
+        let pool = self.pools.entry(Arc::new(id.clone())).or_insert_with_key(|id| FleetPool::new(id.clone()));
+        let nodes_of = |pool: &FleetPool| pool.nodes().into_iter().map(str::to_owned).collect::<BTreeSet<_>>();
+        let (before, old_slices, old_identities) = (nodes_of(pool), pool.current.clone(), self.identities.of(pool));
         self.device_count -= pool.size();
         pool.all.retain(|known| !slices.contains_key(&Name::from(known.name())));
         pool.all.extend(slices.into_values().flatten());
         pool.rebuild();
         self.device_count += pool.size();
-        let is_rearranged = self.identities.replace(old_identities, self.identities.of(id, pool))
+        let is_rearranged = self.identities.replace(old_identities, self.identities.of(pool))
             || !names_and_nodes(&old_slices).eq(names_and_nodes(&pool.current));
-        let after = pool.nodes();
+        let after = nodes_of(pool);
         if pool.all.is_empty() {
             self.pools.remove(id);
         }
         for node in after.difference(&before) {
-            self.pools_by_node.entry(node.clone()).or_default().push(id.clone());
+            self.pools_by_node.entry(node.clone()).or_insert_with(|| Vec::with_capacity(1)).push(id.clone());
         }
         for node in before.difference(&after) {
             let pools = self.pools_by_node.entry(node.clone()).or_default();

@@ -1,15 +1,16 @@
 //! Finds hardware by the attributes that policies name as `identity`, without walking the fleet or a pool.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use lazaret_core::devices::{Device, Name, Slice, Value};
+use hashbrown::HashSet;
+use lazaret_core::devices::{Device, Slice, Value};
 
 use super::fleet::{FleetPool, PoolId};
 
-/// The hash of a driver and an identity, with the pool and the name of a device that has them.
-type Entry = (u64, PoolId, Name);
+/// The hash of a driver and an identity, with the pool of a device that has them, and its position there.
+type Entry = (u64, Arc<PoolId>, usize);
 
 #[derive(Default)]
 pub(crate) struct Identities {
@@ -20,8 +21,8 @@ pub(crate) struct Identities {
 }
 
 impl Identities {
-    pub fn new<'a>(attributes: BTreeSet<String>, pools: impl Iterator<Item = (&'a PoolId, &'a FleetPool)>) -> Self {
-        let entries: BTreeSet<_> = pools.flat_map(|(id, pool)| entries(&attributes, id, pool)).collect();
+    pub fn new<'a>(attributes: BTreeSet<String>, pools: impl Iterator<Item = &'a FleetPool>) -> Self {
+        let entries: BTreeSet<_> = pools.flat_map(|pool| entries(&attributes, pool)).collect();
         let neighbours = entries.iter().zip(entries.iter().skip(1));
         let in_several_pools = neighbours.filter(|(a, b)| a.0 == b.0 && a.1 != b.1).map(|(a, _)| a.0).collect();
         Self { attributes, entries, in_several_pools }
@@ -31,8 +32,8 @@ impl Identities {
         &self.attributes
     }
 
-    pub(super) fn of(&self, id: &PoolId, pool: &FleetPool) -> Vec<Entry> {
-        entries(&self.attributes, id, pool).collect()
+    pub(super) fn of(&self, pool: &FleetPool) -> Vec<Entry> {
+        entries(&self.attributes, pool).collect()
     }
 
     /// Returns whether `new` differs from `old`.
@@ -60,16 +61,17 @@ impl Identities {
     }
 
     /// The devices that may be of this driver and have this `ATTRIBUTE=VALUE`. Hashes can collide, so check each.
-    pub fn candidates(&self, driver: &str, identity: &str) -> impl Iterator<Item = (&PoolId, &Name)> + use<'_> {
+    pub fn candidates(&self, driver: &str, identity: &str) -> impl Iterator<Item = (&PoolId, usize)> + use<'_> {
         self.with_hash(hash(driver, identity))
     }
 
-    fn with_hash(&self, wanted: u64) -> impl Iterator<Item = (&PoolId, &Name)> {
-        static LOWEST: LazyLock<PoolId> = LazyLock::new(|| PoolId { driver: "".into(), pool: "".into() });
+    fn with_hash(&self, wanted: u64) -> impl Iterator<Item = (&PoolId, usize)> {
+        static LOWEST: LazyLock<Arc<PoolId>> =
+            LazyLock::new(|| Arc::new(PoolId { driver: "".into(), pool: "".into() }));
         self.entries
-            .range((wanted, LOWEST.clone(), LOWEST.pool.clone())..)
+            .range((wanted, LOWEST.clone(), 0)..)
             .take_while(move |(hash, ..)| *hash == wanted)
-            .map(|(_, pool, device)| (pool, device))
+            .map(|(_, pool, position)| (&**pool, *position))
     }
 }
 
@@ -92,10 +94,11 @@ pub fn has_identity(slice: &Slice, device: &Device, wanted: &str) -> bool {
     }
 }
 
-fn entries(attributes: &BTreeSet<String>, id: &PoolId, pool: &FleetPool) -> impl Iterator<Item = Entry> {
+fn entries(attributes: &BTreeSet<String>, pool: &FleetPool) -> impl Iterator<Item = Entry> {
     attributes.iter().flat_map(move |attribute| {
-        pool.devices().filter_map(move |(slice, device)| {
-            Some((hash(slice.driver(), &identity(attribute, slice, device)?), id.clone(), device.name().into()))
+        (0..pool.size()).filter_map(move |position| {
+            let (slice, device) = pool.device_at(position)?;
+            Some((hash(slice.driver(), &identity(attribute, slice, device)?), pool.id.clone(), position))
         })
     })
 }

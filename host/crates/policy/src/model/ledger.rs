@@ -2,15 +2,17 @@
 //!
 //! Budgets are counted from this, so a rule is assumed to exist until it is known not to.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 use lazaret_core::backoff::Backoff;
 use lazaret_core::devices::Rule;
 
 use super::action::{Action, RuleOutcome};
+use super::fleet::PoolId;
 use super::rule::ManagedRule;
 
 /// How long a write that got no answer might still take effect. Writes ask the server to give up sooner.
@@ -117,7 +119,21 @@ pub struct RuleLedger {
     entries: BTreeMap<Key, Entry>,
     /// By UID: the rules that are gone, which a lagging watch or a late answer must not bring back.
     tombstones: HashMap<String, Tombstone>,
-    has_changed: bool,
+    changed: ChangedPools,
+}
+
+/// `None` stands for every pool.
+#[derive(Default)]
+struct ChangedPools(Option<HashSet<PoolId>>);
+
+impl ChangedPools {
+    /// A rule that someone has edited has no pool that can be trusted.
+    fn note(&mut self, rule: &ManagedRule) {
+        match (&mut self.0, &rule.spec) {
+            (Some(pools), Some(spec)) => _ = pools.insert(spec.target.pool().clone()),
+            _ => self.0 = None,
+        }
+    }
 }
 
 struct Tombstone {
@@ -163,9 +179,9 @@ impl RuleLedger {
         self.entries().filter(|entry| entry.uid.is_some()).map(|entry| &*entry.managed)
     }
 
-    /// Whether an entry may have changed since the last call.
-    pub(crate) fn take_change(&mut self) -> bool {
-        std::mem::take(&mut self.has_changed)
+    /// The pools in which an entry may have changed since the last call, or `None` if that is not known.
+    pub(crate) fn take_changes(&mut self) -> Option<HashSet<PoolId>> {
+        self.changed.0.replace(HashSet::new())
     }
 
     /// The watch shows this rule.
@@ -196,8 +212,8 @@ impl RuleLedger {
 
     /// Must be called before the request is sent, and be followed by [`Self::finish`].
     pub fn begin(&mut self, action: &Action) {
-        self.has_changed = true;
         let (managed, uid) = action.subject();
+        self.changed.note(managed);
         let entry = self.entries.entry((managed.name.clone(), uid.cloned()));
         entry.or_insert_with(|| Entry::new(managed.clone(), uid.cloned())).in_flight = Some(match action {
             Action::Create(_) => Request::Create,
@@ -207,8 +223,8 @@ impl RuleLedger {
     }
 
     pub fn finish(&mut self, action: &Action, outcome: RuleOutcome, now: Instant) {
-        self.has_changed = true;
         let (managed, uid) = action.subject();
+        self.changed.note(managed);
         let mut is_as_written = false;
         if let RuleOutcome::Exists(rule) = &outcome
             && let Some(found) = self.record(rule)
@@ -256,21 +272,21 @@ impl RuleLedger {
     /// Drops the tombstones and failed attempts that are too old to matter.
     pub(crate) fn expire(&mut self, now: Instant) {
         self.tombstones.retain(|_, tombstone| now < *tombstone.since.get_or_insert(now) + RETENTION);
-        let before = self.entries.len();
-        self.entries.retain(|_, entry| {
-            entry.may_exist() || entry.retry.as_ref().is_some_and(|retry| now < retry.at + RETENTION)
-        });
-        self.has_changed |= self.entries.len() != before;
+        let is_needed =
+            |entry: &Entry| entry.may_exist() || entry.retry.as_ref().is_some_and(|it| now < it.at + RETENTION);
+        for (_, expired) in self.entries.extract_if(.., |_, entry| !is_needed(entry)) {
+            self.changed.note(&expired.managed);
+        }
     }
 
     /// Takes in a rule that the server has shown, if it is ours and not known to be deleted.
     fn record(&mut self, rule: &Rule) -> Option<&mut Entry> {
         let key = (rule.name().to_owned(), Some(rule.uid().to_owned()));
         let Some(managed) = ManagedRule::of(rule).filter(|_| !self.tombstones.contains_key(rule.uid())) else {
-            self.has_changed |= self.entries.remove(&key).is_some();
+            self.remove(&key);
             return None;
         };
-        self.has_changed = true;
+        self.changed.note(&managed);
         let (managed, uid) = (Arc::new(managed), key.1.clone());
         let entry = self.entries.entry(key).or_insert_with(|| Entry::new(managed.clone(), uid));
         (entry.managed, entry.added) = (managed, rule.taint().time_added);
@@ -280,8 +296,14 @@ impl RuleLedger {
         Some(entry)
     }
 
+    fn remove(&mut self, key: &Key) {
+        if let Some(removed) = self.entries.remove(key) {
+            self.changed.note(&removed.managed);
+        }
+    }
+
     fn mark_deleted(&mut self, name: &str, uid: &str, tombstone: Tombstone) {
-        self.has_changed |= self.entries.remove(&(name.to_owned(), Some(uid.to_owned()))).is_some();
+        self.remove(&(name.to_owned(), Some(uid.to_owned())));
         // Rules from files have no UID.
         if !uid.is_empty() {
             self.tombstones.insert(uid.to_owned(), tombstone);

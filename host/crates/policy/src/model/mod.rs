@@ -14,6 +14,7 @@ pub(crate) mod inspection;
 pub(crate) mod ledger;
 pub(crate) mod node_edit;
 pub(crate) mod node_rules;
+pub(crate) mod places;
 pub(crate) mod policy;
 pub(crate) mod rule;
 pub(crate) mod validate;

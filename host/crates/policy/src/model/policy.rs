@@ -1,9 +1,9 @@
 //! A policy, checked and compiled.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use lazaret_cel::Program;
 use lazaret_core::api;
 use lazaret_core::api::Verdict;

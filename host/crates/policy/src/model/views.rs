@@ -81,8 +81,18 @@ impl Node {
 
     /// Whether the two differ in no more than taints and the leader's annotations, on which no verdict depends.
     pub(crate) fn is_judged_like(&self, other: &Self) -> bool {
-        (&self.uid, &self.boot_id, &self.labels, self.is_unreachable)
-            == (&other.uid, &other.boot_id, &other.labels, other.is_unreachable)
+        self.is_as_trusted_as(other) && self.labels == other.labels
+    }
+
+    /// Whether the same inspections count for both.
+    pub(crate) fn is_as_trusted_as(&self, other: &Self) -> bool {
+        (&self.uid, &self.boot_id, self.is_unreachable) == (&other.uid, &other.boot_id, other.is_unreachable)
+    }
+
+    /// Whether the two have the same taints, and the same annotations of the leader's.
+    pub(crate) fn is_tainted_like(&self, other: &Self) -> bool {
+        (&self.taint_keys, &self.rules, &self.startup, self.has_leader_annotations)
+            == (&other.taint_keys, &other.rules, &other.startup, other.has_leader_annotations)
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {

@@ -123,6 +123,11 @@ impl StartupGate {
         &self.options.taint
     }
 
+    /// Whether the gate has something to do for the node.
+    pub fn has(&self, node: &str) -> bool {
+        self.nodes.contains_key(node)
+    }
+
     /// The watch shows this Node, or with `None` that it is gone.
     pub fn observe(&mut self, name: &str, node: Option<&Arc<Node>>) {
         let earlier = self.nodes.remove(name);

@@ -1,7 +1,6 @@
 //! Finds what keeps a node closed.
 
-use std::collections::HashMap;
-
+use hashbrown::HashMap;
 use lazaret_core::api::Verdict;
 
 use crate::evaluate::device::Scope;

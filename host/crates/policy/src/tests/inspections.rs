@@ -183,3 +183,38 @@ fn only_a_heartbeat_that_changes_nothing_and_that_nothing_waits_for_needs_no_dec
     leader.after(Duration::from_secs(20)).tainted();
     assert!(!is_routine(&mut leader, 2, &[]), "from a silent agent");
 }
+
+#[test]
+fn only_the_answer_of_a_node_that_was_and_is_healthy_can_wait_for_its_decision() {
+    let answer = |second: i64, digest: &str, matches: &[&str]| {
+        let mut written = inspection("a", slice_json("a", "A! B!"), matches);
+        written["spec"]["heartbeat"] = json!({"time": jiff::Timestamp::from_second(second).unwrap()});
+        if digest == "earlier" {
+            written["spec"]["policies"][0]["selector"] = json!(digest);
+        }
+        written
+    };
+    let unknown_if_it_can_wait = |before: &[&str], after: Value| {
+        let mut leader = Leader::new(spec());
+        leader.pool("a", "A! B!").tainted();
+        leader.engine.set_inspection("a", Some(parse(answer(0, "earlier", before))));
+        leader.tainted();
+        assert_eq!(leader.summary().unknown, 2);
+        leader.engine.renew_clear_verdicts(&parse(after), leader.now, leader.gates.wall_clock).then(|| {
+            leader.tainted();
+            leader.summary().unknown
+        })
+    };
+    assert_eq!(unknown_if_it_can_wait(&[], answer(1, "current", &[])), Some(0));
+    assert_eq!(unknown_if_it_can_wait(&[], answer(1, "current", &["gpu-0"])), None);
+    assert_eq!(unknown_if_it_can_wait(&["gpu-0"], answer(1, "current", &[])), None);
+    for (field, value) in [
+        ("acknowledged", json!({"record": "2026-01-01T00:00:00Z"})),
+        ("problem", json!({"reason": "PluginMissing", "message": ""})),
+        ("packedSlices", json!([{"name": "other", "fingerprint": "1", "verdicts": "M"}])),
+    ] {
+        let mut after = answer(1, "current", &[]);
+        after["spec"]["policies"][0][field] = value;
+        assert_eq!(unknown_if_it_can_wait(&[], after), None, "{field}");
+    }
+}

@@ -8,6 +8,7 @@ mod fairness;
 mod fixtures;
 mod identity;
 mod inspections;
+mod labels;
 mod main_path;
 mod nodes;
 mod release;

@@ -76,7 +76,7 @@ impl Leader {
                 && self.engine.fleet().inspections.get(name) != inspection.as_ref()
                 && !inspection
                     .as_ref()
-                    .is_some_and(|it| self.engine.renew_heartbeat(it, cluster.now, cluster.wall_clock()))
+                    .is_some_and(|it| self.engine.renew_clear_verdicts(it, cluster.now, cluster.wall_clock()))
             {
                 self.engine.set_inspection(name, inspection.clone());
             }

@@ -1,5 +1,9 @@
 //! The verdicts in a NodeInspection, in the compact form that the leader keeps for every node.
 
+mod wire;
+
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use lazaret_core::api::Verdict;
 use lazaret_core::devices::{Device, Name, Slice};
@@ -8,12 +12,11 @@ use serde::Deserialize;
 
 use super::discovery::DiscoveredPool;
 use super::policy::Policy;
-use super::views::Meta;
-use crate::api::{DeviceVerdict, Discovery, Heartbeat, PolicyProblem, PolicyVerdicts};
+use crate::api::{DeviceVerdict, PolicyProblem, PolicyVerdicts};
 use crate::evaluate::selectors::Finding;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "InspectionWire")]
+#[serde(from = "wire::InspectionWire")]
 pub struct Inspection {
     pub node: String,
     pub node_uid: Box<str>,
@@ -36,8 +39,8 @@ pub(crate) struct InspectedPolicy {
     uid: Name,
     selector: Name,
     pub problem: Option<Box<PolicyProblem>>,
-    /// Sorted by name.
-    slices: Box<[InspectedSlice]>,
+    /// Sorted by name. On a healthy node they are the same for every policy, and stored once.
+    slices: Arc<[InspectedSlice]>,
     /// By record name.
     acknowledged: Box<[(String, Timestamp)]>,
 }
@@ -76,9 +79,19 @@ impl Inspection {
 
     /// Whether the two differ in no more than the heartbeat's time and ping.
     pub(crate) fn has_same_verdicts(&self, other: &Self) -> bool {
+        self.has_same_origin_and_devices(other) && self.policies == other.policies
+    }
+
+    /// As [`Self::has_same_verdicts`], apart from the policies for which they find every device clear.
+    pub(crate) fn has_same_findings(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| it.policies.iter().filter(|policy| !policy.is_all_clear()));
+        self.has_same_origin_and_devices(other) && own.eq(others)
+    }
+
+    /// Whether both are from the same boot of the same Node, and list the same discovered devices.
+    pub(crate) fn has_same_origin_and_devices(&self, other: &Self) -> bool {
         self.node_uid == other.node_uid
             && self.heartbeat.boot_id == other.heartbeat.boot_id
-            && self.policies == other.policies
             && self.discovered == other.discovered
     }
 
@@ -99,6 +112,14 @@ impl Inspection {
 }
 
 impl InspectedPolicy {
+    /// A record may be waiting for verdicts that have seen its acknowledgement, so those count as a finding.
+    fn is_all_clear(&self) -> bool {
+        let mut slices = self.slices.iter();
+        self.problem.is_none()
+            && self.acknowledged.is_empty()
+            && slices.all(|it| it.devices.is_empty() && it.letters.is_none())
+    }
+
     /// The verdicts on a slice, if it was inspected exactly as it is now.
     pub fn slice(&self, slice: &Slice) -> Option<&InspectedSlice> {
         let index = self.slices.binary_search_by(|inspected| inspected.name.as_str().cmp(slice.name())).ok()?;
@@ -127,64 +148,4 @@ impl InspectedSlice {
 
 pub(crate) fn fingerprint_text(slice: &Slice) -> String {
     format!("{:016x}", slice.fingerprint())
-}
-
-impl From<PolicyVerdicts> for InspectedPolicy {
-    fn from(verdicts: PolicyVerdicts) -> Self {
-        let listed = verdicts.slices.into_iter().map(|it| (it.name, it.fingerprint, it.devices, None));
-        let packed = verdicts.packed_slices.into_iter();
-        let packed = packed.map(|it| (it.name, it.fingerprint, it.devices, Some(it.verdicts.into())));
-        let slices = listed.chain(packed).filter_map(|(name, fingerprint, mut devices, letters)| {
-            let fingerprint = u64::from_str_radix(&fingerprint, 16).ok()?;
-            devices.sort_by(|a, b| a.name.cmp(&b.name));
-            Some(InspectedSlice { name: name.as_str().into(), fingerprint, devices: devices.into(), letters })
-        });
-        let mut slices: Box<[_]> = slices.collect();
-        slices.sort_by(|a, b| a.name.cmp(&b.name));
-        Self {
-            uid: verdicts.uid.as_str().into(),
-            selector: verdicts.selector.as_str().into(),
-            problem: verdicts.problem.map(Box::new),
-            acknowledged: verdicts
-                .acknowledged
-                .into_iter()
-                .filter_map(|(record, time)| Some((record, time.parse().ok()?)))
-                .collect(),
-            slices,
-        }
-    }
-}
-
-#[derive(Deserialize)]
-struct InspectionWire {
-    metadata: Meta,
-    #[serde(default)]
-    spec: InspectionSpec,
-}
-
-#[derive(Default, Deserialize)]
-struct InspectionSpec {
-    #[serde(default)]
-    policies: Vec<PolicyVerdicts>,
-    #[serde(default)]
-    discovered: Vec<Discovery>,
-    heartbeat: Option<Heartbeat>,
-}
-
-impl From<InspectionWire> for Inspection {
-    fn from(InspectionWire { metadata, spec }: InspectionWire) -> Self {
-        let owner = metadata.owner_references.into_iter().flatten().find(|owner| owner.kind == "Node");
-        Self {
-            discovered: DiscoveredPool::all(&metadata.name, &spec.discovered),
-            node: metadata.name,
-            node_uid: owner.map(|owner| owner.uid).unwrap_or_default(),
-            heartbeat: spec.heartbeat.map_or_else(LastHeartbeat::default, |heartbeat| LastHeartbeat {
-                // A time that cannot be read must not pass for the missing one of an old agent.
-                time: Some(heartbeat.time.parse().unwrap_or_default()),
-                boot_id: Some(heartbeat.boot_id.into()),
-                ping: heartbeat.ping.into(),
-            }),
-            ..Self::local(spec.policies)
-        }
-    }
 }

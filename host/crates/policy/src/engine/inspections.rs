@@ -1,0 +1,71 @@
+//! Takes in the nodes' inspections, and tells the routine ones from those that call for a decision at once.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::PolicyEngine;
+use crate::model::agents::Sighting;
+use crate::model::inspection::Inspection;
+
+impl PolicyEngine {
+    pub fn set_inspection(&mut self, node: &str, inspection: Option<Arc<Inspection>>) {
+        self.note_changed_node(node);
+        let Some(new) = inspection else {
+            if let Some(old) = self.fleet.inspections.remove(node) {
+                self.replace_discovered(&old.discovered, &[]);
+            }
+            self.fleet.agents.remove(node);
+            return self.touch_node(node);
+        };
+        let old = self.fleet.inspections.insert(node.to_owned(), new.clone());
+        self.replace_discovered(old.as_ref().map_or(&[], |old| &old.discovered), &new.discovered);
+        // Only the agent renews the heartbeat. Where there is none, any change has to count as the agent's.
+        if new.heartbeat.time.is_none() || old.as_ref().is_none_or(|old| old.heartbeat != new.heartbeat) {
+            self.agent_writes.insert(node.to_owned());
+        }
+        match old.filter(|old| old.has_same_origin_and_devices(&new)) {
+            Some(old) => self.touch_changed_policies(&old, &new),
+            None => self.touch_node(node),
+        }
+    }
+
+    /// Takes an inspection that only renews a heartbeat which nothing is waiting for, and so calls for no decision.
+    /// Returns false for any other, which must go to [`Self::set_inspection`].
+    pub fn renew_heartbeat(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> bool {
+        self.take_if_routine(new, Inspection::has_same_verdicts, now, wall_clock)
+    }
+
+    /// As [`Self::renew_heartbeat`], but the inspection may also differ in policies for which all its devices were and
+    /// are clear, as when a healthy node answers an edit. No taint follows from that, so the decision on it can wait.
+    pub fn renew_clear_verdicts(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> bool {
+        self.take_if_routine(new, Inspection::has_same_findings, now, wall_clock)
+    }
+
+    fn take_if_routine(
+        &mut self,
+        new: &Arc<Inspection>,
+        is_same: fn(&Inspection, &Inspection) -> bool,
+        now: Instant,
+        wall_clock: Timestamp,
+    ) -> bool {
+        let is_watching = self.has_decided && !self.pause.is_running() && !self.agent_writes.contains(&new.node);
+        let Some(old) = self.fleet.inspections.get_mut(&new.node) else { return false };
+        let is_routine = is_watching
+            && old.heartbeat.time != new.heartbeat.time
+            && is_same(old, new)
+            && !self.fleet.agents.is_awaited(&new.node);
+        if is_routine {
+            let old = std::mem::replace(old, new.clone());
+            self.replace_discovered(&old.discovered, &new.discovered);
+            self.touch_changed_policies(&old, new);
+            self.fleet.agents.observe(new, Sighting::Watched, now, wall_clock);
+        }
+        is_routine
+    }
+
+    fn touch_changed_policies(&mut self, old: &Inspection, new: &Inspection) {
+        self.touch_node_for(&new.node, |it| old.policy(&it.uid, &it.digest) != new.policy(&it.uid, &it.digest));
+    }
+}
