@@ -17,7 +17,8 @@ use super::confirm::Collections;
 const SILENT_WATCH: std::ops::Range<Duration> = Duration::from_secs(3)..Duration::from_secs(60);
 
 /// How long the clear verdicts of healthy nodes may wait for a decision. After an edit, every node sends some.
-const CLEAR_VERDICTS_WAIT: Duration = Duration::from_secs(1);
+/// It must stay below the second for which an agent's write proves that the agent is alive.
+const CLEAR_VERDICTS_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) struct Feeds {
     policies: Subscription<PolicyObject>,

@@ -20,7 +20,8 @@ use crate::support::*;
 const RELISTS: usize = 3;
 const LATENCY_RUNS: usize = 9;
 const RELABELS: usize = 100;
-const IDLE_TIME: Duration = Duration::from_secs(10);
+/// Long enough to include the leader's periodic work.
+const IDLE_TIME: Duration = Duration::from_secs(30);
 const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 const OFFERS: &str = "/apis/lazaret.dev/v1alpha1/namespaces/default/resourceoffers";
 
@@ -56,13 +57,17 @@ pub async fn run(Args { nodes: sizes, pods_per_node, claims_per_node, baseline, 
         population.grow(nodes).await;
         let size = format!("{nodes} nodes, 10 policies and {} rules", population.tainted());
         let mut peak = 0.0;
-        for _ in 0..runs {
-            if let Some(binary) = &baseline {
-                heading(&format!("The baseline with {size}"));
-                measure(&cluster, &mut population, binary).await?;
+        for run in 0..runs {
+            // The builds go first in turn, since the first finds the server in another state.
+            for is_baseline in [run % 2 == 0, run % 2 == 1] {
+                if !is_baseline {
+                    heading(&format!("The controller with {size}"));
+                    peak = measure(&cluster, &mut population, &paths::binary()).await?;
+                } else if let Some(binary) = &baseline {
+                    heading(&format!("The baseline with {size}"));
+                    measure(&cluster, &mut population, binary).await?;
+                }
             }
-            heading(&format!("The controller with {size}"));
-            peak = measure(&cluster, &mut population, &paths::binary()).await?;
         }
         if pods_per_node > 0 {
             population.add_pods(pods_per_node).await;

@@ -136,7 +136,8 @@ impl Leader {
     /// Returns the requests to send.
     pub fn step(&mut self, cluster: &Cluster, gates: &Gates, now: Instant) -> Vec<Request> {
         for watch in Watch::ALL {
-            if !self.silent.contains(&watch) {
+            // A new leader does nothing before its first lists, so a watch can go silent only after them.
+            if self.plans == 0 || !self.silent.contains(&watch) {
                 self.watch(watch, cluster, now);
             }
         }

@@ -15,7 +15,7 @@ pub(super) struct Coverage {
     devices: HashSet<Target>,
     /// Empty unless a rule may cover a whole pool.
     pools: HashMap<PoolId, PoolCoverage>,
-    has_pool_rules: bool,
+    may_cover_pools: bool,
     total: usize,
     /// Takes the place of `devices` and `pools` if the policy taints nodes.
     nodes: Option<HashSet<Name>>,
@@ -43,15 +43,15 @@ impl Coverage {
             let nodes: HashSet<_> = rules.filter_map(|(entry, _)| entry.managed.notes.node.clone()).collect();
             return Self { total: nodes.len(), nodes: Some(nodes), ..Self::default() };
         }
-        let has_pool_rules = context.policy.spec.granularity == Granularity::Pool
+        let may_cover_pools = context.policy.spec.granularity == Granularity::Pool
             || context.rules().any(|(_, spec)| spec.target.device().is_none());
-        let mut coverage = Self { has_pool_rules, ..Self::default() };
+        let mut coverage = Self { may_cover_pools, ..Self::default() };
         coverage.devices.reserve(context.rules().count());
         for (entry, spec @ RuleSpec { target, .. }) in rules {
             let is_listed = |name: &Name| context.fleet.pool(target.pool()).is_some_and(|it| it.device(name).is_some());
             match target.device() {
                 // A pool's size leaves out a tainted device that the pool does not list.
-                Some(name) if has_pool_rules && !is_listed(name) => coverage.add_device_alone(target),
+                Some(name) if may_cover_pools && !is_listed(name) => coverage.add_device_alone(target),
                 _ => coverage.add(spec, context.size(target, entry.managed.notes.devices)),
             }
         }
@@ -83,7 +83,7 @@ impl Coverage {
             self.total += usize::from(on_node.clone().is_none_or(|node| nodes.insert(node)));
             return;
         }
-        if !self.has_pool_rules {
+        if !self.may_cover_pools {
             return self.add_device_alone(target);
         }
         let pool = self.pools.entry(target.pool().clone()).or_default();

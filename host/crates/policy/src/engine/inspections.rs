@@ -38,7 +38,7 @@ impl PolicyEngine {
     }
 
     /// As [`Self::renew_heartbeat`], but the inspection may also differ in policies for which all its devices were and
-    /// are clear, as when a healthy node answers an edit. No taint follows from that, so the decision on it can wait.
+    /// are clear, as when a healthy node answers an edit. At most a release follows, so the decision can wait.
     pub fn renew_clear_verdicts(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> bool {
         self.take_if_routine(new, Inspection::has_same_findings, now, wall_clock)
     }
@@ -66,6 +66,8 @@ impl PolicyEngine {
     }
 
     fn touch_changed_policies(&mut self, old: &Inspection, new: &Inspection) {
-        self.touch_node_for(&new.node, |it| old.policy(&it.uid, &it.digest) != new.policy(&it.uid, &it.digest));
+        if self.touch_node_for(&new.node, |it| old.policy(&it.uid, &it.digest) != new.policy(&it.uid, &it.digest)) {
+            self.note_changed_node(&new.node);
+        }
     }
 }

@@ -44,8 +44,8 @@ struct Evaluated<'a> {
     slice: &'a Arc<Slice>,
     index: usize,
     finding: Finding,
-    /// The plugin whose name belongs before the reason. Most devices are clear, and their readings share it.
-    unnamed_plugin: Option<&'a str>,
+    /// The plugin that found the device clear. Its name is not yet in the reason, since the readings share it.
+    cleared_by: Option<&'a str>,
 }
 
 impl InspectionState {
@@ -93,7 +93,7 @@ impl InspectionState {
             for (index, device) in slice.devices().iter().enumerate() {
                 if only.is_none_or(|name| name == device.name()) {
                     let finding = selectors.cel(selectors.class(slice, device), slice, device);
-                    devices.push(Evaluated { slice, index, finding, unnamed_plugin: None });
+                    devices.push(Evaluated { slice, index, finding, cleared_by: None });
                 }
             }
         }
@@ -109,13 +109,13 @@ impl InspectionState {
         let mut room = readings::MAX_BYTES;
         let slices = slices.into_iter().map(|slice| {
             let (mut devices, mut clear) = (Vec::new(), Vec::with_capacity(slice.devices().len()));
-            while let Some(Evaluated { index, finding, unnamed_plugin, .. }) =
+            while let Some(Evaluated { index, finding, cleared_by, .. }) =
                 findings.next_if(|it| Arc::ptr_eq(it.slice, slice))
             {
                 let device = &slice.devices()[index];
                 let Finding { verdict, settling, reason } = self.delays.apply(policy, slice, device, finding, now);
                 if verdict == Verdict::Clear {
-                    clear.push(Reading { device: device.name(), plugin: unnamed_plugin, reason });
+                    clear.push(Reading { device: device.name(), plugin: cleared_by, reason });
                 } else {
                     devices.push(DeviceVerdict {
                         name: device.name().into(),
@@ -157,7 +157,7 @@ impl<'a> InspectionRound<'a> {
         for device in self.devices.iter_mut().filter(|it| it.finding.verdict != Verdict::Clear) {
             let answer = match (answers.next(), &problem) {
                 (Some((Verdict::Clear, reason)), _) => {
-                    device.unnamed_plugin = Some(plugin);
+                    device.cleared_by = Some(plugin);
                     Finding::new(Verdict::Clear, reason)
                 }
                 (Some((verdict, reason)), _) => Finding::new(verdict, one_line(&format!("{plugin}: {reason}"))),

@@ -25,7 +25,7 @@ impl PoolId {
 }
 
 pub struct FleetPool {
-    /// The tables that have an entry for every pool or device share this, since it is a quarter of the size.
+    /// Shared by the tables that have an entry for every pool or device, because an `Arc` is smaller than a `PoolId`.
     pub(crate) id: Arc<PoolId>,
     /// Of every generation.
     all: Vec<Arc<Slice>>,
@@ -62,9 +62,11 @@ impl FleetPool {
         Some(self.at(self.by_name[found]))
     }
 
-    /// The device at this position among those that the pool lists, sorted by name.
+    /// The device at this position among those that the pool lists, sorted by name. Of several with one name, it gives
+    /// only the one that [`Self::device`] does.
     pub(super) fn device_at(&self, position: usize) -> Option<(&Arc<Slice>, &Device)> {
-        Some(self.at(*self.by_name.get(position)?))
+        let (slice, device) = self.at(*self.by_name.get(position)?);
+        (self.is_complete || std::ptr::eq(self.device(device.name())?.1, device)).then_some((slice, device))
     }
 
     pub fn size(&self) -> usize {

@@ -84,7 +84,7 @@ impl Node {
         self.is_as_trusted_as(other) && self.labels == other.labels
     }
 
-    /// Whether the same inspections count for both.
+    /// Whether both have the same UID, boot and reachability, which decide whether an inspection counts.
     pub(crate) fn is_as_trusted_as(&self, other: &Self) -> bool {
         (&self.uid, &self.boot_id, self.is_unreachable) == (&other.uid, &other.boot_id, other.is_unreachable)
     }

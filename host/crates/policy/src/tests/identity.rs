@@ -157,3 +157,13 @@ fn an_outage_does_not_make_a_brief_overlap_a_long_one() {
     leader.pool("a", "A!").after(HOUR).pool("b", "A?").blind_for(HOUR);
     assert_eq!(leader.unpublish("a").tainted(), ["b/gpu-0"]);
 }
+
+#[test]
+fn hardware_that_a_pool_lists_twice_under_one_name_is_in_one_place() {
+    let mut leader = Leader::new(json!({"identity": "uuid"}));
+    let mut copy = slice_json("a", "A!");
+    copy["metadata"]["name"] = json!("copy");
+    leader.pool("a", "A!").engine.change_slices([(None, Some(parse(copy)))]);
+    leader.tainted();
+    assert_eq!(leader.engine.fleet().locate(DRIVER, "uuid=A").count(), 1);
+}
