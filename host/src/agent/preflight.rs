@@ -113,8 +113,8 @@ async fn check_selector(client: &Client, flag: &str, selector: &str) -> anyhow::
 
 /// Describes the verbs that are not allowed, if any.
 ///
-/// It asks about all of them at once, which also opens the connections that the watches will use. kube leaves Nagle's
-/// algorithm on, so the first request on a new connection can take 40 ms longer.
+/// It asks about all of them at once, which also opens the connections that the watches will use. The first request
+/// on a new connection can take 40 ms longer, probably because kube leaves Nagle's algorithm on.
 async fn lacking(client: &Client, &(group, path, verbs): &Need) -> kube::Result<Option<String>> {
     let (resource, subresource) = path.split_once('/').map_or((path, None), |(resource, sub)| (resource, Some(sub)));
     let if_denied = async |verb: &'static str| {

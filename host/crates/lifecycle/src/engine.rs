@@ -179,9 +179,8 @@ impl Lifecycle {
         // A status that ends or begins a quarantine goes before one that only describes it.
         plan.records.sort_by_key(|write| matches!(write, RecordWrite::Status { news, .. } if news.is_empty()));
         if is_sweep {
-            let causes = self.store.active().flat_map(|record| &record.status.causes);
-            let listed: BTreeSet<_> = causes.flat_map(|cause| &cause.rules).collect();
-            self.releases.retain(|uid, _| listed.contains(uid));
+            let listed: BTreeSet<_> = self.store.active().flat_map(|record| record.status.listed_rules()).collect();
+            self.releases.retain(|uid, _| listed.contains(uid.as_str()));
             self.sweep_at = Some(now + SWEEP_INTERVAL.min(self.options.history_retention));
         }
         self.sweep_at.into_iter().chain(self.kept.next()).for_each(|at| plan.wake_at(at));

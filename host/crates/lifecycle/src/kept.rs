@@ -126,8 +126,7 @@ impl KeptSteps {
     /// The UIDs of the rules that the record lists, and that its last step did not have.
     fn newly_listed_rules<'a>(&self, record: &'a Record) -> impl Iterator<Item = &'a str> {
         let known = self.steps.get(&record.metadata.name).map_or(&[][..], |step| &step.directives.rules);
-        let listed = record.status.causes.iter().flat_map(|cause| &cause.rules);
-        listed.filter(move |uid| known.iter().all(|(known, _)| known != *uid)).map(String::as_str)
+        record.status.listed_rules().filter(move |uid| known.iter().all(|(known, _)| known != uid))
     }
 
     pub fn take_timers(&mut self, name: &str) -> StepTimers {

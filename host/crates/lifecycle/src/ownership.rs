@@ -42,7 +42,7 @@ impl<'a> HardwareState<'a> {
 
     /// Whether the record lists a rule that is gone, or is for other hardware now.
     pub fn lists_other_rule(&self) -> bool {
-        let mut listed = self.record.iter().flat_map(|record| &record.status.causes).flat_map(|cause| &cause.rules);
+        let mut listed = self.record.iter().flat_map(|record| record.status.listed_rules());
         listed.any(|uid| self.rules.iter().all(|rule| rule.existing.uid != uid))
     }
 }
@@ -92,7 +92,7 @@ pub(crate) fn hardware_states<'a>(
     let mut ownership = Ownership { engine, store, states: HashMap::new(), recorded: HashMap::new() };
     for record in records {
         ownership.add_record(record);
-        for uid in record.status.causes.iter().flat_map(|cause| &cause.rules) {
+        for uid in record.status.listed_rules() {
             ownership.recorded.entry(uid).or_default().push(record);
         }
     }

@@ -19,7 +19,7 @@ impl QualifiedName {
 
 /// Splits `domain/id`. A bare `id` belongs to the driver's domain.
 pub(super) fn qualify<'a>(name: &'a str, driver: &'a str) -> (&'a str, &'a str) {
-    // On text this short, a plain scan is several times as fast as `split_once`.
+    // A plain scan needs none of the setup of `split_once`'s search, and this runs for every attribute.
     name.bytes().position(|byte| byte == b'/').map_or((driver, name), |at| (&name[..at], &name[at + 1..]))
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Table<V> {
 impl<V> Table<V> {
     /// Where a name is given both bare and in full, Kubernetes picks either. We pick the full one.
     ///
-    /// Interning the keys costs more than the rest of decoding, so those of `neighbour` are taken if they are the same.
+    /// The keys of `neighbour` are taken if they are the same, which saves interning them again.
     pub fn new<'a>(driver: &'a str, entries: impl Iterator<Item = (&'a str, V)>, neighbour: Option<&Self>) -> Self {
         let entries = entries.map(|(name, value)| {
             let (domain, id) = qualify(name, driver);

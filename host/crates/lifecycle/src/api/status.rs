@@ -84,6 +84,11 @@ impl DeviceRecordStatus {
         !self.causes.is_empty() || self.quarantine.is_some() || self.hold.is_some() || self.has_job()
     }
 
+    /// The UIDs of the rules that the causes list.
+    pub(crate) fn listed_rules(&self) -> impl Iterator<Item = &str> {
+        self.causes.iter().flat_map(|cause| &cause.rules).map(String::as_str)
+    }
+
     /// Whether a repair Job may be running, or about to.
     pub(crate) fn has_job(&self) -> bool {
         matches!(self.repair_state(), RepairState::Starting | RepairState::Running | RepairState::Stopping)

@@ -35,7 +35,7 @@ impl<'a> Step<'a, '_> {
         let may_return = |rule: &Rule<'_>| !is_forgotten && self.is_away(rule);
         let kept = self.state.own_rules.iter().filter(|rule| !may_drop || (is_needed && may_return(rule)));
         let kept: Vec<_> = kept.map(|rule| rule.existing.managed.clone()).collect();
-        self.plan.directives.own_rules = [own, kept].concat();
+        self.plan.directives.own_rules = own.into_iter().chain(kept).collect();
     }
 
     /// Whether all that bears on the rules is stored, and no write of ours can still change it.

@@ -91,21 +91,34 @@ mod tests {
             let reasons = [("gpu-0", text()), ("gpu-1", text()), ("gpu-2", text())];
             let given = random.usize(..100);
             let mut room = given;
-            let plugins = [None, Some("p"), Some("p"), Some("p"), Some("q")];
-            let given_readings = reasons.each_ref().map(|(device, reason)| Reading {
-                device,
-                plugin: random.choice(plugins).unwrap(),
-                reason: reason.clone().into(),
-            });
-            let label = |reading: &Reading<'_>| reading.plugin.map(|plugin| format!("{plugin}: ")).unwrap_or_default();
-            let reasons = given_readings.each_ref().map(|it| (it.device, format!("{}{}", label(it), it.reason)));
-            let readings = ClearReadings::new(given_readings.into(), &mut room);
+            let readings = ClearReadings::after_label("", &reasons, &mut room);
             for (name, reason) in &reasons {
                 let read = readings.as_ref().and_then(|readings| readings.of(name));
-                assert!(read.as_ref().map_or(given < 72, |read| read == reason), "{reasons:?} gave {readings:?}");
+                assert!(read.as_ref().map_or(given < 64, |read| read == reason), "{reasons:?} gave {readings:?}");
             }
             let stored = readings.iter().flat_map(|it| it.devices.values().chain([&it.prefix, &it.suffix]));
             assert!(stored.map(String::len).sum::<usize>() <= given - room);
+        }
+    }
+
+    #[test]
+    fn each_reading_has_the_name_of_its_plugin_and_the_names_count_against_the_room() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let given = ["gpu-0", "gpu-1", "gpu-2"].map(|device| Reading {
+                device,
+                plugin: random.choice([None, Some("p"), Some("p"), Some("p"), Some("q")]).unwrap(),
+                reason: random.choice(["", "a", "aé", "è"]).unwrap().into(),
+            });
+            let label = |reading: &Reading<'_>| reading.plugin.map(|plugin| format!("{plugin}: ")).unwrap_or_default();
+            let expected = given.each_ref().map(|it| (it.device, format!("{}{}", label(it), it.reason)));
+            let mut room = MAX_BYTES;
+            let readings = ClearReadings::new(given.into(), &mut room).unwrap();
+            for (device, reading) in expected {
+                assert_eq!(readings.of(device), Some(reading));
+            }
+            let stored = readings.devices.values().chain([&readings.prefix, &readings.suffix]);
+            assert!(stored.map(String::len).sum::<usize>() <= MAX_BYTES - room);
         }
     }
 
