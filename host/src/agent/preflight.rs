@@ -112,12 +112,10 @@ async fn check_selector(client: &Client, flag: &str, selector: &str) -> anyhow::
 }
 
 /// Describes the verbs that are not allowed, if any.
-///
-/// It asks about all of them at once, which also opens the connections that the watches will use. The first request
-/// on a new connection can take 40 ms longer, probably because kube leaves Nagle's algorithm on.
 async fn lacking(client: &Client, &(group, path, verbs): &Need) -> kube::Result<Option<String>> {
     let (resource, subresource) = path.split_once('/').map_or((path, None), |(resource, sub)| (resource, Some(sub)));
-    let if_denied = async |verb: &'static str| {
+    let mut denied = Vec::new();
+    for &verb in verbs {
         let attributes = ResourceAttributes {
             group: Some(group.into()),
             resource: Some(resource.into()),
@@ -128,10 +126,10 @@ async fn lacking(client: &Client, &(group, path, verbs): &Need) -> kube::Result<
         let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
         let review = SelfSubjectAccessReview { spec, ..Default::default() };
         let review = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
-        Ok::<_, kube::Error>((!review.status.is_some_and(|status| status.allowed)).then_some(verb))
-    };
-    let denied = try_join_all(verbs.iter().copied().map(&if_denied)).await?;
-    let denied: Vec<_> = denied.into_iter().flatten().collect();
+        if !review.status.is_some_and(|status| status.allowed) {
+            denied.push(verb);
+        }
+    }
     let group = if group.is_empty() { String::new() } else { format!(" ({group})") };
     Ok((!denied.is_empty()).then(|| format!("{} {path}{group}", denied.join(", "))))
 }

@@ -26,9 +26,7 @@ pub(crate) struct ClusterArgs {
 impl ClusterArgs {
     /// Returns a client that has reached its API server once.
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        let mut config = self.config().await?;
-        // The client's own retries can take minutes. Every caller has a deadline and backoff instead.
-        config.default_retry = false;
+        let config = self.config().await?;
         let url = config.cluster_url.clone();
         let proxy = config.proxy_url.as_ref().map(without_password).unwrap_or_default();
         let client = connections::client(config).map_err(|error| match error {

@@ -18,6 +18,7 @@ use tokio::sync::OnceCell;
 use tower::BoxError;
 
 use super::requests::count_requests;
+use super::transport;
 
 /// A request that is dropped sooner was cancelled, which says nothing of its connection.
 const MIN_WAIT: Duration = Duration::from_secs(1);
@@ -25,7 +26,7 @@ const MIN_WAIT: Duration = Duration::from_secs(1);
 /// A client that counts its requests, and replaces its pool after an answer has failed to come.
 pub(super) fn client(config: Config) -> kube::Result<Client> {
     let namespace = config.default_namespace.clone();
-    let first = Arc::new(OnceCell::from(Client::try_from(config.clone())?));
+    let first = Arc::new(OnceCell::from(transport::client(config.clone())?));
     let pools = Arc::new(Pools { config, current: Mutex::new(first) });
     let service = tower::service_fn(move |request| pools.clone().send(request));
     Ok(Client::new(count_requests(service), namespace))
@@ -50,7 +51,7 @@ impl Pools {
     async fn new_client(&self) -> Result<Client, BoxError> {
         let config = self.config.clone();
         // This reads files, and may run the kubeconfig's credential plugin.
-        Ok(tokio::task::spawn_blocking(move || Client::try_from(config)).await??)
+        Ok(tokio::task::spawn_blocking(move || transport::client(config)).await??)
     }
 }
 

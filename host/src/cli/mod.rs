@@ -25,6 +25,7 @@ mod requests;
 mod run;
 mod snapshot;
 mod test;
+mod transport;
 
 use std::process::ExitCode;
 use std::time::Duration;

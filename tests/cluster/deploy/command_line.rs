@@ -1,9 +1,9 @@
-//! What only a real shell, terminal or proxy shows.
+//! What only a real shell, terminal, credential plugin or proxy shows.
 
 use std::process::Command;
 
 use lazaret_tests::{Cluster, Output, free_port, lazaret, objects, paths};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -36,6 +36,34 @@ async fn a_slow_command_shows_progress_on_a_terminal_and_nowhere_else() {
     let (progress, result) = screen.rsplit_once("\x1b[2K").expect("the progress line is erased");
     assert!(progress.contains("Compiling"), "{screen:?}");
     assert_eq!(result.replace('\r', ""), piped.stdout);
+}
+
+#[tokio::test]
+async fn a_credential_plugin_impersonation_and_a_tls_server_name_take_effect() {
+    let cluster = Cluster::new().await;
+    cluster.apply(&objects::gpus("a", &[false])).await;
+    let original: Value = serde_json::from_slice(&std::fs::read(cluster.kubeconfig()).unwrap()).unwrap();
+    let devices_as = async |user: &Value, server_name: &str| {
+        let mut kubeconfig = original.clone();
+        kubeconfig["users"][0]["user"] = user.clone();
+        kubeconfig["clusters"][0]["cluster"]["tls-server-name"] = server_name.into();
+        let file = cluster.folder().join("edited-kubeconfig");
+        std::fs::write(&file, kubeconfig.to_string()).unwrap();
+        lazaret(&["devices", "--kubeconfig", paths::text(&file)]).await
+    };
+
+    let (token, version) = (&original["users"][0]["user"]["token"], "client.authentication.k8s.io/v1");
+    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+    let plugin = json!({"exec": {"apiVersion": version, "command": "echo", "args": [credential.to_string()]}});
+    assert!(devices_as(&plugin, "kubernetes").await.success().contains("gpu.example.com/a/gpu-0"));
+
+    let impersonated = json!({"token": token, "as": "no-rights"});
+    for (user, server_name, words) in
+        [(&impersonated, "kubernetes", r#"User "no-rights""#), (&plugin, "other.example.com", "certificate")]
+    {
+        let Output { code, stderr, .. } = devices_as(user, server_name).await;
+        assert!(code == Some(1) && stderr.contains(words), "{stderr}");
+    }
 }
 
 #[tokio::test]
