@@ -9,7 +9,7 @@ use lazaret_kube::watch::{Event, Group, Key, Manager, Subscription, change};
 use lazaret_kube::{keys, watch};
 use lazaret_policy::api::{DeviceTaintPolicy, DeviceTaintPolicyStatus, NodeInspection};
 use lazaret_policy::confirm::Outdated;
-use lazaret_policy::{Inspection, Node, Policy, PolicyEngine, PolicyObject, SliceChange, StartupGate};
+use lazaret_policy::{Inspection, Node, Policy, PolicyEngine, PolicyObject, Routine, SliceChange, StartupGate};
 
 use super::confirm::Collections;
 
@@ -171,17 +171,18 @@ impl Feeds {
     /// Returns whether the event calls for a decision at once. Most are heartbeats, of which 5,000 nodes send 40 a second.
     fn on_inspection(&mut self, event: Event<Inspection>, engine: &mut PolicyEngine) -> bool {
         let Some((inspection, exists)) = change(event) else { return true };
-        let (now, wall_clock) = (Instant::now(), jiff::Timestamp::now());
-        if exists && engine.renew_heartbeat(&inspection, now, wall_clock) {
-            return false;
+        let now = Instant::now();
+        match exists.then(|| engine.take_if_routine(&inspection, now, jiff::Timestamp::now())).flatten() {
+            Some(Routine::Heartbeat) => false,
+            Some(Routine::ClearVerdicts) => {
+                self.decide_at.get_or_insert(now + CLEAR_VERDICTS_WAIT);
+                self.gate.as_ref().is_some_and(|gate| gate.has(&inspection.node))
+            }
+            None => {
+                engine.set_inspection(&inspection.node, exists.then(|| inspection.clone()));
+                true
+            }
         }
-        let is_at_gate = self.gate.as_ref().is_some_and(|gate| gate.has(&inspection.node));
-        if exists && !is_at_gate && engine.renew_clear_verdicts(&inspection, now, wall_clock) {
-            self.decide_at.get_or_insert(now + CLEAR_VERDICTS_WAIT);
-            return false;
-        }
-        engine.set_inspection(&inspection.node, exists.then(|| inspection.clone()));
-        true
     }
 
     fn on_class(&mut self, event: Event<Class>, engine: &mut PolicyEngine) {

@@ -24,7 +24,7 @@ use lazaret_core::text::one_line;
 
 use self::api::PolicyProblem;
 pub use self::decide::{Decision, FleetUsage, Limit, PolicySummary};
-pub use self::engine::{PolicyEngine, SliceChange};
+pub use self::engine::{PolicyEngine, Routine, SliceChange};
 pub use self::evaluate::inspection::{DeviceRef, InspectionRound, InspectionState};
 pub use self::evaluate::packing::pack_if_large;
 pub use self::evaluate::selectors::Classes;

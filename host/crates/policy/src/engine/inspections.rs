@@ -9,6 +9,16 @@ use super::PolicyEngine;
 use crate::model::agents::Sighting;
 use crate::model::inspection::Inspection;
 
+/// An inspection that calls for no decision at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routine {
+    /// It only renews a heartbeat, and so calls for no decision.
+    Heartbeat,
+    /// It also differs in policies for which all its devices were and are clear, as when a healthy node answers an
+    /// edit. At most a release follows, so the decision can wait.
+    ClearVerdicts,
+}
+
 impl PolicyEngine {
     pub fn set_inspection(&mut self, node: &str, inspection: Option<Arc<Inspection>>) {
         self.note_changed_node(node);
@@ -31,38 +41,24 @@ impl PolicyEngine {
         }
     }
 
-    /// Takes an inspection that only renews a heartbeat which nothing is waiting for, and so calls for no decision.
-    /// Returns false for any other, which must go to [`Self::set_inspection`].
-    pub fn renew_heartbeat(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> bool {
-        self.take_if_routine(new, Inspection::has_same_verdicts, now, wall_clock)
-    }
-
-    /// As [`Self::renew_heartbeat`], but the inspection may also differ in policies for which all its devices were and
-    /// are clear, as when a healthy node answers an edit. At most a release follows, so the decision can wait.
-    pub fn renew_clear_verdicts(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> bool {
-        self.take_if_routine(new, Inspection::has_same_findings, now, wall_clock)
-    }
-
-    fn take_if_routine(
-        &mut self,
-        new: &Arc<Inspection>,
-        is_same: fn(&Inspection, &Inspection) -> bool,
-        now: Instant,
-        wall_clock: Timestamp,
-    ) -> bool {
+    /// Takes an inspection if it is routine and nothing is waiting for it. Any other must go to [`Self::set_inspection`].
+    pub fn take_if_routine(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> Option<Routine> {
         let is_watching = self.has_decided && !self.pause.is_running() && !self.agent_writes.contains(&new.node);
-        let Some(old) = self.fleet.inspections.get_mut(&new.node) else { return false };
-        let is_routine = is_watching
-            && old.heartbeat.time != new.heartbeat.time
-            && is_same(old, new)
-            && !self.fleet.agents.is_awaited(&new.node);
-        if is_routine {
-            let old = std::mem::replace(old, new.clone());
-            self.replace_discovered(&old.discovered, &new.discovered);
+        let old = self.fleet.inspections.get_mut(&new.node).filter(|_| is_watching)?;
+        let routine = if old.heartbeat.time == new.heartbeat.time || self.fleet.agents.is_awaited(&new.node) {
+            return None;
+        } else if old.has_same_verdicts(new) {
+            Routine::Heartbeat
+        } else {
+            old.has_same_findings(new).then_some(Routine::ClearVerdicts)?
+        };
+        let old = std::mem::replace(old, new.clone());
+        self.replace_discovered(&old.discovered, &new.discovered);
+        if routine == Routine::ClearVerdicts {
             self.touch_changed_policies(&old, new);
-            self.fleet.agents.observe(new, Sighting::Watched, now, wall_clock);
         }
-        is_routine
+        self.fleet.agents.observe(new, Sighting::Watched, now, wall_clock);
+        Some(routine)
     }
 
     fn touch_changed_policies(&mut self, old: &Inspection, new: &Inspection) {

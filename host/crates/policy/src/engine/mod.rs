@@ -13,6 +13,7 @@ use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
 use lazaret_core::devices::{Class, Device, Name, Slice};
 
+pub use self::inspections::Routine;
 use crate::confirm::Evidence;
 use crate::decide::{Decision, Inputs, RuleTimers, decide};
 use crate::evaluate::cel_budget::{CelBudget, REFILL_TIME};

@@ -165,7 +165,9 @@ fn only_a_heartbeat_that_changes_nothing_and_that_nothing_waits_for_needs_no_dec
         parse(written)
     };
     let is_routine = |leader: &mut Leader, second, matches: &[&str]| {
-        leader.engine.renew_heartbeat(&beat(leader, second, matches), leader.now, leader.gates.wall_clock)
+        let routine =
+            leader.engine.take_if_routine(&beat(leader, second, matches), leader.now, leader.gates.wall_clock);
+        routine.inspect(|routine| assert_eq!(*routine, crate::Routine::Heartbeat)).is_some()
     };
     assert!(!is_routine(&mut leader, 0, &[]), "the first");
     leader.engine.set_inspection("a", Some(beat(&leader, 0, &[])));
@@ -200,7 +202,8 @@ fn only_the_answer_of_a_node_that_was_and_is_healthy_can_wait_for_its_decision()
         leader.engine.set_inspection("a", Some(parse(answer(0, "earlier", before))));
         leader.tainted();
         assert_eq!(leader.summary().unknown, 2);
-        leader.engine.renew_clear_verdicts(&parse(after), leader.now, leader.gates.wall_clock).then(|| {
+        leader.engine.take_if_routine(&parse(after), leader.now, leader.gates.wall_clock).map(|routine| {
+            assert_eq!(routine, crate::Routine::ClearVerdicts);
             leader.tainted();
             leader.summary().unknown
         })

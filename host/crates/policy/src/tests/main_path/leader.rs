@@ -74,9 +74,9 @@ impl Leader {
             let inspection = &cluster.machines[index].inspection;
             if !silent.contains(&Outdated::NodeInspection)
                 && self.engine.fleet().inspections.get(name) != inspection.as_ref()
-                && !inspection
+                && inspection
                     .as_ref()
-                    .is_some_and(|it| self.engine.renew_clear_verdicts(it, cluster.now, cluster.wall_clock()))
+                    .is_none_or(|it| self.engine.take_if_routine(it, cluster.now, cluster.wall_clock()).is_none())
             {
                 self.engine.set_inspection(name, inspection.clone());
             }
