@@ -91,8 +91,10 @@ impl<'a> FleetUsage<'a> {
     }
 
     fn under(&self, spec: &RuleSpec) -> Vec<(DeviceId, Option<&'a str>)> {
+        if self.max_devices.or(self.max_nodes).is_none() || spec.taint.effect == Effect::None {
+            return Vec::new();
+        }
         match spec.target.device_id() {
-            _ if self.max_devices.or(self.max_nodes).is_none() || spec.taint.effect == Effect::None => Vec::new(),
             // A Node's taint takes all its devices out of service.
             Some(id) if let Some(node) = spec.on_node.as_ref().and_then(|node| self.fleet.node(node)) => {
                 let others = self.fleet.locations_on(&node.name).map(|it| it.slice.device_id(it.device));

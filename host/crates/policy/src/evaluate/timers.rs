@@ -37,7 +37,8 @@ impl<K: Eq + Hash, V: PartialEq> Timers<K, V> {
     }
 
     pub fn end_round(&mut self) {
-        self.previous = std::mem::take(&mut self.current);
+        let next = HashMap::with_capacity(self.current.len());
+        self.previous = std::mem::replace(&mut self.current, next);
     }
 
     /// Makes every timer read as if `gap` had not passed. It must be called between rounds.

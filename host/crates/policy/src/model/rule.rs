@@ -58,7 +58,8 @@ impl Target {
     }
 
     pub fn device_id(&self) -> Option<DeviceId> {
-        Some(DeviceId::new(&self.pool.driver, &self.pool.pool, self.device.as_ref()?))
+        let device = self.device.clone()?;
+        Some(DeviceId { driver: self.pool.driver.clone(), pool: self.pool.pool.clone(), device })
     }
 }
 
