@@ -33,12 +33,18 @@ pub(crate) struct Inputs {
 pub(crate) struct Inspector {
     plugins: Plugins,
     access: FileAccess,
-    inputs: watch::Sender<Arc<Inputs>>,
-    standings: watch::Sender<Arc<Standings>>,
-    is_paused: watch::Sender<bool>,
+    shared: watch::Sender<Shared>,
     /// By policy name.
     tasks: BTreeMap<String, Task>,
     changed: Arc<Notify>,
+}
+
+/// What the [`Inspector`] tells all its tasks.
+#[derive(Clone, Default)]
+struct Shared {
+    inputs: Arc<Inputs>,
+    standings: Arc<Standings>,
+    is_paused: bool,
 }
 
 struct Task {
@@ -53,20 +59,28 @@ struct Latest {
     is_current: bool,
 }
 
+impl Latest {
+    /// Returns whether a verdict has changed or become current.
+    fn renew(&mut self, verdicts: PolicyVerdicts) -> bool {
+        let was_current = std::mem::replace(&mut self.is_current, true);
+        if self.verdicts.as_ref() == Some(&verdicts) {
+            return !was_current;
+        }
+        let before = self.verdicts.replace(verdicts.clone());
+        !was_current || before.map(without_wording) != Some(without_wording(verdicts))
+    }
+}
+
 /// How one policy's task hears from the [`Inspector`], and answers.
 struct Channels {
-    inputs: watch::Receiver<Arc<Inputs>>,
-    standings: watch::Receiver<Arc<Standings>>,
-    is_paused: watch::Receiver<bool>,
+    shared: watch::Receiver<Shared>,
     latest: Arc<Mutex<Latest>>,
     changed: Arc<Notify>,
 }
 
 impl Inspector {
     pub fn new(plugins: Plugins, access: FileAccess) -> Self {
-        let (inputs, standings, is_paused) =
-            (watch::Sender::default(), watch::Sender::default(), watch::Sender::default());
-        Self { plugins, access, inputs, standings, is_paused, tasks: BTreeMap::new(), changed: Arc::default() }
+        Self { plugins, access, shared: watch::Sender::default(), tasks: BTreeMap::new(), changed: Arc::default() }
     }
 
     /// `published` holds the verdicts from before a restart, which stand until there are new ones.
@@ -74,18 +88,13 @@ impl Inspector {
         inputs.policies.retain(|policy| policy.names_plugin() && policy.spec_error.is_none());
         let inputs = Arc::new(inputs);
         self.tasks.retain(|_, task| inputs.policies.iter().any(|policy| is_same(policy, &task.policy)));
-        self.inputs.send_replace(inputs.clone());
+        self.shared.send_modify(|shared| shared.inputs = inputs.clone());
         for policy in &inputs.policies {
             self.tasks.entry(policy.name.clone()).or_insert_with(|| {
                 let earlier = published.iter().find(|known| known.uid == policy.uid && known.selector == policy.digest);
                 let latest = Arc::new(Mutex::new(Latest { verdicts: earlier.cloned(), is_current: earlier.is_none() }));
-                let channels = Channels {
-                    inputs: self.inputs.subscribe(),
-                    standings: self.standings.subscribe(),
-                    is_paused: self.is_paused.subscribe(),
-                    latest: latest.clone(),
-                    changed: self.changed.clone(),
-                };
+                let channels =
+                    Channels { shared: self.shared.subscribe(), latest: latest.clone(), changed: self.changed.clone() };
                 let work = PolicyInspector::new(self.plugins.clone(), self.access, InspectionState::default())
                     .run(policy.clone(), channels);
                 Task { policy: policy.clone(), latest, _handle: AbortOnDropHandle::new(tokio::spawn(work)) }
@@ -95,7 +104,8 @@ impl Inspector {
 
     /// Evaluates every policy again if they have changed.
     pub fn set_standings(&self, standings: Standings) {
-        self.standings.send_if_modified(|known| *std::mem::replace(known, Arc::new(standings)) != **known);
+        let standings = Arc::new(standings);
+        self.shared.send_if_modified(|shared| std::mem::replace(&mut shared.standings, standings) != shared.standings);
     }
 
     /// While paused, nothing is evaluated, and `raiseAfter` and `clearAfter` are frozen.
@@ -103,7 +113,7 @@ impl Inspector {
         if is_paused {
             self.tasks.values().for_each(|task| task.latest.lock().is_current = false);
         }
-        self.is_paused.send_if_modified(|was_paused| std::mem::replace(was_paused, is_paused) != is_paused);
+        self.shared.send_if_modified(|shared| std::mem::replace(&mut shared.is_paused, is_paused) != is_paused);
     }
 
     /// The newest verdicts, by policy name.
@@ -118,7 +128,7 @@ impl Inspector {
 
     /// The slices that are being evaluated.
     pub fn slices(&self) -> Vec<Arc<Slice>> {
-        self.inputs.borrow().slices.clone()
+        self.shared.borrow().inputs.slices.clone()
     }
 
     /// Waits until a verdict has changed or become current. A new reason alone does not count. Cancel-safe.

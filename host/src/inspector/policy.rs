@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
+use futures::future::select_all;
 use lazaret_core::api::{PluginPhase, Verdict};
 use lazaret_core::devices::{DeviceId, Slice};
 use lazaret_policy::api::{PluginSelector, PolicyProblem, PolicyVerdicts};
@@ -13,7 +12,7 @@ use lazaret_policy::{Classes, DeviceRef, InspectionState, Policy, problem};
 use lazaret_wasm::{CallErrorKind, FileAccess, Hook, Plugin, Plugins, StateKey};
 use serde_json::Value;
 
-use super::{Channels, Latest, Standings, is_same, without_wording};
+use super::{Channels, Shared, Standings, is_same};
 
 /// How often a policy is evaluated while none of its plugins is there to give an interval.
 const IDLE_INTERVAL: Duration = Duration::from_secs(60);
@@ -26,8 +25,8 @@ pub(crate) struct PolicyInspector {
     plugins: Plugins,
     access: FileAccess,
     state: InspectionState,
-    /// For each of the policy's plugins, the revision that accepted its config.
-    accepted: HashMap<usize, u64>,
+    /// For each of the policy's plugins, the revision that accepted its config, and that config.
+    accepted: HashMap<usize, (u64, Value)>,
     /// If set, it gets the reasons of the last evaluation as the plugins gave them, before any delay.
     pub readings: Option<HashMap<DeviceId, Vec<String>>>,
 }
@@ -44,29 +43,26 @@ impl PolicyInspector {
         while self.is_loading(&first) && plugin_changes.changed().await.is_ok() {}
         let published = channels.latest.lock().verdicts.clone();
         if let Some(published) = published {
-            self.state.resume(&first, published, &channels.inputs.borrow().slices);
+            self.state.resume(&first, published, &channels.shared.borrow().inputs.slices);
         }
 
         let mut log_turn = Instant::now();
         loop {
-            if *channels.is_paused.borrow_and_update() {
+            let Shared { inputs, standings, is_paused } = channels.shared.borrow_and_update().clone();
+            if is_paused {
                 self.state.pause(Instant::now());
-                if channels.is_paused.wait_for(|is_paused| !is_paused).await.is_err() {
+                if channels.shared.changed().await.is_err() {
                     return;
                 }
+                continue;
             }
-            let inputs = channels.inputs.borrow_and_update().clone();
             let Some(policy) = inputs.policies.iter().find(|policy| is_same(policy, &first)) else { return };
             let versions = self.versions(policy);
-            let standings = channels.standings.borrow_and_update().clone();
-            let log = policy.plugins().find_map(|wanted| self.plugins.get(&wanted.name)?.kernel_log());
-            let mut log_changes = log.map(|log| log.changes());
-            let plugins = policy.plugins().filter_map(|wanted| self.plugins.get(&wanted.name));
-            let mut watched: FuturesUnordered<_> = plugins.map(|plugin| plugin.watched_change()).collect();
+            let plugins: Vec<_> = policy.plugins().filter_map(|wanted| self.plugins.get(&wanted.name)).collect();
+            let mut log_changes = plugins.iter().find_map(Plugin::kernel_log).map(|log| log.changes());
+            let watched: Vec<_> = plugins.into_iter().map(|plugin| Box::pin(plugin.watched_change())).collect();
             let (verdicts, due) = self.evaluate(policy, &inputs.classes, &inputs.slices, &standings).await;
-            let latest = Latest { verdicts: Some(verdicts.clone()), is_current: true };
-            let before = std::mem::replace(&mut *channels.latest.lock(), latest);
-            if !before.is_current || before.verdicts.map(without_wording) != Some(without_wording(verdicts)) {
+            if channels.latest.lock().renew(verdicts) {
                 channels.changed.notify_one();
             }
 
@@ -85,12 +81,10 @@ impl PolicyInspector {
             };
             tokio::select! {
                 Some(turn) = logged => log_turn = turn,
-                Some(()) = watched.next() => {}
-                Ok(()) = channels.standings.changed() => {}
+                _ = async { select_all(watched).await }, if !watched.is_empty() => {}
                 () = tokio::time::sleep_until(due.map_or(next, |due| due.min(next)).into()) => {}
                 () = reloaded => {}
-                Ok(()) = channels.inputs.changed() => {}
-                Ok(()) = channels.is_paused.changed() => {}
+                Ok(()) = channels.shared.changed() => {}
             }
         }
     }
@@ -152,20 +146,21 @@ impl PolicyInspector {
         devices: &[DeviceRef],
         standings: &Standings,
     ) -> Result<Vec<(Verdict, String)>, PolicyProblem> {
-        let config = Value::Object(wanted.config.clone());
-        let plugin = self.accepting(position, &wanted.name, &config).await?;
+        let plugin = self.accepting(position, wanted).await?;
+        let (_, config) = &self.accepted[&position];
         // Two uses of one plugin in a policy must not share its state.
         let is_repeat = policy.plugins().take(position).any(|earlier| earlier.name == wanted.name);
         let key = state_key(policy, is_repeat.then_some(position));
         let standings = standings.of(devices, |rule| policy.owns(rule));
-        match plugin.judge(key, &config, devices, &standings, self.access).await {
+        match plugin.judge(key, config, devices, &standings, self.access).await {
             Ok(answers) => Ok(answers.into_iter().map(|answer| (answer.verdict, answer.reason)).collect()),
             Err(error) => Err(problem("PluginFailed", format!("plugin {}: {error}", wanted.name))),
         }
     }
 
     /// The plugin, if it is there and accepts the config.
-    async fn accepting(&mut self, position: usize, name: &str, config: &Value) -> Result<Plugin, PolicyProblem> {
+    async fn accepting(&mut self, position: usize, wanted: &PluginSelector) -> Result<Plugin, PolicyProblem> {
+        let name = wanted.name.as_str();
         let Some(plugin) = self.plugins.get(name) else {
             return Err(match self.plugins.states().into_iter().find(|state| state.name == name) {
                 Some(state) if state.state == PluginPhase::Refused => {
@@ -181,9 +176,10 @@ impl PolicyInspector {
             return Err(problem("PluginRefused", format!("plugin {name} has no selector")));
         }
         let revision = plugin.revision();
-        if self.accepted.get(&position) != Some(&revision) {
-            match plugin.check(config).await {
-                Ok(Ok(())) => self.accepted.insert(position, revision),
+        if self.accepted.get(&position).is_none_or(|(accepted_by, _)| *accepted_by != revision) {
+            let config = Value::Object(wanted.config.clone());
+            match plugin.check(&config).await {
+                Ok(Ok(())) => self.accepted.insert(position, (revision, config)),
                 Ok(Err(why)) => {
                     return Err(problem("ConfigRefused", format!("plugin {name} refuses the config: {why}")));
                 }

@@ -1,5 +1,7 @@
 //! What selectors are told of each device's taint and acknowledgement.
 
+use std::sync::Arc;
+
 use lazaret_core::devices::{Device, Slice};
 use lazaret_lifecycle::hardware::Hardware;
 use lazaret_policy::api::AcknowledgementSeen;
@@ -19,7 +21,7 @@ pub(crate) struct Standings {
 pub(crate) struct Acknowledged {
     pub hardware: Hardware,
     pub published: AcknowledgementSeen,
-    pub for_plugins: Acknowledgement,
+    pub for_plugins: Arc<Acknowledgement>,
 }
 
 impl Standings {
@@ -36,7 +38,7 @@ impl Standings {
             let acknowledged = self.acknowledged.iter().filter(|it| it.hardware.includes(slice, device));
             Standing {
                 is_tainted: rules.as_ref().map(|rules| rules.iter().any(|rule| is_for(rule, slice, device))),
-                acknowledgement: acknowledged.map(|it| it.for_plugins).max_by_key(|it| it.unix_millis),
+                acknowledgement: acknowledged.map(|it| &it.for_plugins).max_by_key(|it| it.unix_millis).cloned(),
             }
         };
         devices.iter().map(standing).collect()

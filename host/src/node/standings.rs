@@ -167,7 +167,8 @@ impl Acknowledgements {
             };
             let earlier = published.iter().find(|seen| is_it(seen)).cloned();
             let published = earlier.unwrap_or_else(|| place(name, time, self.followed.contains(name), &now));
-            acknowledged.push(Acknowledged { hardware, for_plugins: for_plugins(&published, time, &now), published });
+            let for_plugins = for_plugins(&published, time, &now).into();
+            acknowledged.push(Acknowledged { hardware, for_plugins, published });
         }
         self.placed = acknowledged;
         self.followed = records.iter().map(|(name, ..)| (*name).to_owned()).collect();

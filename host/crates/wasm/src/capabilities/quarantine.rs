@@ -1,5 +1,7 @@
 //! The `quarantine` import: a device's taint and its latest acknowledgement. It needs no grant.
 
+use std::sync::Arc;
+
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
@@ -9,11 +11,12 @@ use crate::runtime::additions::quarantine as wit;
 use crate::runtime::bindings::lazaret::plugin::devices::Device;
 
 /// What has become of one device. The default says that nothing is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Standing {
     /// Whether the calling policy has it tainted, if that is known.
     pub is_tainted: Option<bool>,
-    pub acknowledgement: Option<Acknowledgement>,
+    /// Behind a pointer, because every call has a standing for each device, and few devices have this.
+    pub acknowledgement: Option<Arc<Acknowledgement>>,
 }
 
 /// An acknowledgement, placed on this node's own clocks.
@@ -30,7 +33,7 @@ pub struct Acknowledgement {
 impl Context {
     /// A call's own devices get the first handles, in order.
     fn standing(&self, device: &Resource<Device>) -> Result<Standing> {
-        Ok(self.call.standings.get(self.handles.index(device)?).copied().unwrap_or_default())
+        Ok(self.call.standings.get(self.handles.index(device)?).cloned().unwrap_or_default())
     }
 }
 
@@ -40,7 +43,8 @@ impl wit::Host for Context {
     }
 
     fn acknowledged(&mut self, device: Resource<Device>) -> Result<Option<wit::Acknowledgement>> {
-        Ok(self.standing(&device)?.acknowledgement.map(|Acknowledgement { unix_millis, uptime_millis, kernel_log }| {
+        Ok(self.standing(&device)?.acknowledgement.map(|acknowledgement| {
+            let Acknowledgement { unix_millis, uptime_millis, kernel_log } = *acknowledgement;
             wit::Acknowledgement { unix_millis, uptime_millis, kernel_log: kernel_log.map(Into::into) }
         }))
     }

@@ -85,7 +85,7 @@ impl Request {
             unreachable!("only an evaluation has devices")
         };
         let (devices, standings): (_, Vec<_>) =
-            positions.map(|at| (devices[at].clone(), standings.get(at).copied().unwrap_or_default())).unzip();
+            positions.map(|at| (devices[at].clone(), standings.get(at).cloned().unwrap_or_default())).unzip();
         let (policy, config, standings) = (policy.clone(), config.clone(), standings.into());
         Self::Judge { policy, config, devices, standings, log_end: *log_end, files: *files }
     }

@@ -40,7 +40,10 @@ pub(super) async fn call_all(
     let (mut replies, mut answered) = (Vec::with_capacity(requests.len()), None);
     for request in requests {
         let (reply, request) = match version.call(state, request).await {
-            Err(trap) if trap.kind == CallErrorKind::Trap => search.call_without_causes(request, trap).await?,
+            // Boxed, or every call's task would be allocated with room for a search.
+            Err(trap) if trap.kind == CallErrorKind::Trap => {
+                Box::pin(search.call_without_causes(request, trap)).await?
+            }
             result => (result?, Some(request.clone())),
         };
         replies.push(reply);
