@@ -1,5 +1,6 @@
 //! What the benchmarks share: flags, setting up a cluster, waiting and printing.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -17,6 +18,11 @@ pub const CONTROLLER: &[&str] = &["--role", "controller", "--lease-duration", "3
 /// Parses a flag whose value is a number of `minimum` or more.
 pub fn at_least(minimum: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(minimum..)
+}
+
+/// Parses a flag whose value names a file.
+pub fn existing_file(path: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(path)).filter(|path| path.is_file()).ok_or("there is no such file")
 }
 
 /// A benchmark grows one fleet from each size to the next, so it cannot go back to a smaller one.

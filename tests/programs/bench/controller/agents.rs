@@ -36,11 +36,13 @@ pub fn heartbeat() -> Value {
 }
 
 impl Agents {
-    pub fn start(cluster: &Cluster) -> Self {
+    pub fn start(cluster: &Cluster, has_routine_heartbeats: bool) -> Self {
         let shared =
             Arc::new(Shared { inspections: Api::all(cluster.client()), nodes: 1.into(), is_paused: false.into() });
         let mut tasks = JoinSet::new();
-        tasks.spawn(shared.clone().beat());
+        if has_routine_heartbeats {
+            tasks.spawn(shared.clone().beat());
+        }
         tasks.spawn(shared.clone().answer_pings());
         Self { shared, _tasks: tasks }
     }

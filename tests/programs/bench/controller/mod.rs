@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use http::Method;
 use lazaret_tests::measure::{MIB, Usage, format_bytes, format_seconds, seconds_until};
-use lazaret_tests::objects::{NODES, RULES};
+use lazaret_tests::objects::{CRDS, NODES, RULES};
 use lazaret_tests::{Agent, Cluster, Fault, Proxy, fleet, paths};
 use serde_json::json;
 
@@ -38,20 +38,24 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = at_least(0).range(..=8))]
     claims_per_node: usize,
     /// Another build of lazaret, such as an earlier release's, which takes turns with this one as the same fleet's leader
-    #[arg(long, value_name = "BINARY")]
+    #[arg(long, value_name = "BINARY", value_parser = existing_file)]
     baseline: Option<PathBuf>,
+    /// Leave out the work that release 0.1.0 did not have: records, claims, readings and routine heartbeats
+    #[arg(long, conflicts_with = "claims_per_node")]
+    taints_only: bool,
     /// How often to measure each build at each size
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = at_least(1))]
     runs: usize,
 }
 
-pub async fn run(Args { nodes: sizes, pods_per_node, claims_per_node, baseline, runs }: Args) -> anyhow::Result<()> {
-    if let Some(path) = &baseline {
-        anyhow::ensure!(path.is_file(), "--baseline {}: there is no such file", path.display());
-    }
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { nodes: sizes, pods_per_node, claims_per_node, baseline, taints_only, runs } = args;
     ensure_rising("--nodes", &sizes)?;
     let cluster = cluster().await;
-    let mut population = Population::new(&cluster).await;
+    if taints_only {
+        cluster.delete(CRDS, "devicerecords.lazaret.dev").await;
+    }
+    let mut population = Population::new(&cluster, taints_only).await;
 
     for nodes in sizes {
         population.grow(nodes).await;
@@ -74,7 +78,7 @@ pub async fn run(Args { nodes: sizes, pods_per_node, claims_per_node, baseline, 
             with_offers(&cluster, &population, pods_per_node, peak).await;
         }
     }
-    if claims_per_node > 0 {
+    if claims_per_node > 0 && !taints_only {
         quarantines::measure(&cluster, &population, claims_per_node).await;
     }
     Ok(())
@@ -82,9 +86,11 @@ pub async fn run(Args { nodes: sizes, pods_per_node, claims_per_node, baseline, 
 
 /// Returns the peak resident memory.
 async fn measure(cluster: &Cluster, population: &mut Population<'_>, binary: &Path) -> anyhow::Result<f64> {
-    for collection in [RULES, RECORDS] {
-        cluster.request(Method::DELETE, collection, None).await?;
+    cluster.request(Method::DELETE, RULES, None).await?;
+    if !population.taints_only {
+        cluster.request(Method::DELETE, RECORDS, None).await?;
     }
+    population.renew_heartbeats().await;
     let peak = first_start(cluster, population, binary).await;
     steady_state(cluster, population, binary).await;
     Ok(peak)
@@ -118,7 +124,7 @@ async fn steady_state(cluster: &Cluster, population: &mut Population<'_>, binary
     let before = Usage::of(&mut leader);
     tokio::time::sleep(IDLE_TIME).await;
     let cpu = Usage::of(&mut leader).cpu_seconds - before.cpu_seconds;
-    show("CPU for a second of heartbeats", format_seconds(cpu / IDLE_TIME.as_secs_f64()));
+    show("CPU for an idle second, with any routine heartbeats", format_seconds(cpu / IDLE_TIME.as_secs_f64()));
 
     let node = fleet::node_name(1);
     let relabel = async {
@@ -160,6 +166,7 @@ async fn with_offers(cluster: &Cluster, population: &Population<'_>, pods_per_no
     let offers = ["--offers", "--cluster-id", "provider", "--enable-incoming-peering", "--sharing-percentage", "100"];
     let mut leader = Agent::new(&proxy.kubeconfig(), &[CONTROLLER, &offers].concat());
     cluster.delete(OFFERS, "burst").await;
+    population.renew_heartbeats().await;
     leader.start();
     population.until_evaluated(&leader).await;
     let free_slots = (population.nodes() * (110 - pods_per_node)) as f64;

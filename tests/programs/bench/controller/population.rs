@@ -29,6 +29,7 @@ pub struct Population<'a> {
     cluster: &'a Cluster,
     _first_agent: Agent,
     pub agents: Agents,
+    pub taints_only: bool,
     /// The spec of the first node's NodeInspection.
     template: Value,
     /// The fingerprint of each node's slice. The first node's is not used.
@@ -38,7 +39,7 @@ pub struct Population<'a> {
 }
 
 impl<'a> Population<'a> {
-    pub async fn new(cluster: &'a Cluster) -> Self {
+    pub async fn new(cluster: &'a Cluster, taints_only: bool) -> Self {
         cluster.apply(&objects::class()).await;
         cluster.apply(&fleet::policy("faulty", objects::is_faulty())).await;
         for number in 1..CEL_POLICIES {
@@ -57,11 +58,12 @@ impl<'a> Population<'a> {
         let mut agent = fleet::node_agent(&cluster.kubeconfig(), &first);
         agent.start();
         let template = next_template(cluster, &Value::Null).await;
-        let agents = Agents::start(cluster);
+        let agents = Agents::start(cluster, !taints_only);
         Self {
             cluster,
             _first_agent: agent,
             agents,
+            taints_only,
             template,
             fingerprints: vec![String::new()],
             nodes_with_pods: 0,
@@ -82,7 +84,8 @@ impl<'a> Population<'a> {
         let in_scope = self.nodes() * GPUS_PER_NODE * (CEL_POLICIES + PLUGIN_POLICIES);
         support::until_evaluated(leader, in_scope, self.tainted()).await;
         // Release 0.1.0, which may be the baseline, has no records.
-        if leader.http("/metrics").await.is_some_and(|(_, metrics)| !metrics.contains("lazaret_device_records")) {
+        let lacks_records = |(_, metrics): (_, String)| !metrics.contains("lazaret_device_records");
+        if self.taints_only || leader.http("/metrics").await.is_some_and(lacks_records) {
             return;
         }
         seconds_until("every tainted device has its record", SLOW_POLL, async || {
@@ -98,6 +101,15 @@ impl<'a> Population<'a> {
             (total("unknown"), total("tainted")) == (Some(0), Some(self.tainted() as u64))
         })
         .await;
+    }
+
+    /// Where there are no routine heartbeats, this keeps the next leader from finding the agents silent.
+    pub async fn renew_heartbeats(&self) {
+        if self.taints_only {
+            let patch = || json!({"spec": {"heartbeat": heartbeat()}});
+            let path = |number| format!("{INSPECTIONS}/{}", fleet::node_name(number));
+            each(1..self.nodes(), async |number| drop(self.send(Method::PATCH, &path(number), &patch()).await)).await;
+        }
     }
 
     /// Adds Nodes, each with its slice and its NodeInspection.
@@ -171,7 +183,7 @@ impl<'a> Population<'a> {
         let mut spec = self.template.clone();
         spec["heartbeat"] = json!({"time": heartbeat()["time"], "bootID": "", "ping": ""});
         for policy in spec["policies"].as_array_mut().unwrap() {
-            let clear = policy["slices"][0]["clear"].take();
+            let clear = (!self.taints_only).then(|| policy["slices"][0]["clear"].take());
             policy["slices"] = json!([{"name": fleet::node_name(number), "fingerprint": fingerprint, "clear": clear}]);
             if number % CYCLE == DEGRADED && policy["name"] == "link" {
                 let verdict = json!({"name": "gpu-0", "verdict": "match", "reason": "pcie-link: x8 of x16"});
