@@ -54,13 +54,16 @@ impl<'a> Step<'a, '_> {
             Some(Usage::InUse) if is_due && has_room() && request.is_justified => DrainState::Active,
             _ => DrainState::Waiting,
         };
+        let blockers = report.map_or(earlier.blockers, |report| report.summary().unwrap_or_default());
         let obstacle = match (state, &self.world.gates.scheduler_outage) {
             (DrainState::Done, _) => None,
             _ if !is_due => Some(format!("pods may finish until {:.0}, and are evicted then", request.evict_at())),
             _ if !request.is_justified => Some("evictions wait for a verdict".into()),
             _ if !has_room() => Some("the drain waits for room within --max-draining".into()),
             (_, Some(why)) => Some(format!("evictions wait, because pods could not be placed again: {why}")),
-            _ => report.and_then(Report::summary),
+            _ if is_lost => report.and_then(Report::summary),
+            // While a pod's first read is awaited there is no report, and the last one's blockers still stand.
+            _ => Some(blockers.clone()).filter(|blockers| !blockers.is_empty()),
         };
         self.obstacle = obstacle.or(self.obstacle.take());
         let policy = request.policy.map_or("", |policy| &policy.name);
@@ -74,7 +77,7 @@ impl<'a> Step<'a, '_> {
         }
         let is_same = self.next.drain.is_some() && earlier.state == state;
         let since = if is_same { earlier.since } else { self.wall_clock() };
-        DrainStatus { state, since, blockers: report.map_or(earlier.blockers, |it| it.summary().unwrap_or_default()) }
+        DrainStatus { state, since, blockers }
     }
 
     fn order(

@@ -93,6 +93,21 @@ fn a_new_leader_does_not_drain_again_for_a_claim_whose_pod_is_gone() {
 }
 
 #[test]
+fn a_blocked_drain_keeps_its_message_while_a_new_leader_or_a_new_pod_awaits_its_first_read() {
+    let events: [fn(&mut World); 2] = [World::replace_leader, |world| _ = world.start_pod("a/gpu-0", true)];
+    for event in events {
+        let mut world = World::new(json!({"drain": {}}));
+        world.start_pod("a/gpu-0", true);
+        world.log_fault("a0");
+        event(world.run(30));
+        for _ in 0..10 {
+            let message = &world.run(1).status("a0").unwrap().message;
+            assert!(message.starts_with("default/pod-"), "{message}");
+        }
+    }
+}
+
+#[test]
 fn a_job_that_someone_deletes_is_not_made_again() {
     let mut world = reach(Phase::Repairing, "Device");
     world.cluster.jobs.clear();
