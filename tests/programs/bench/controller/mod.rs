@@ -51,6 +51,8 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { nodes: sizes, pods_per_node, claims_per_node, baseline, taints_only, runs } = args;
     ensure_rising("--nodes", &sizes)?;
+    let baseline = baseline.map(|binary| ("The baseline", binary));
+    let builds: Vec<_> = baseline.into_iter().chain([("The controller", paths::binary())]).collect();
     let cluster = cluster().await;
     if taints_only {
         cluster.delete(CRDS, "devicerecords.lazaret.dev").await;
@@ -60,28 +62,30 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     for nodes in sizes {
         population.grow(nodes).await;
         let size = format!("{nodes} nodes, 10 policies and {} rules", population.tainted());
-        let mut peak = 0.0;
-        for run in 0..runs {
-            // The builds go first in turn, since the first finds the server in another state.
-            for is_baseline in [run % 2 == 0, run % 2 == 1] {
-                if !is_baseline {
-                    heading(&format!("The controller with {size}"));
-                    peak = measure(&cluster, &mut population, &paths::binary()).await?;
-                } else if let Some(binary) = &baseline {
-                    heading(&format!("The baseline with {size}"));
-                    measure(&cluster, &mut population, binary).await?;
-                }
-            }
+        let mut peaks = vec![0.0; builds.len()];
+        for index in turns(builds.len(), runs) {
+            let (name, binary) = &builds[index];
+            heading(&format!("{name} with {size}"));
+            peaks[index] = measure(&cluster, &mut population, binary).await?;
         }
         if pods_per_node > 0 {
             population.add_pods(pods_per_node).await;
-            with_offers(&cluster, &population, pods_per_node, peak).await;
+            for index in turns(builds.len(), runs) {
+                let (name, binary) = &builds[index];
+                heading(&format!("{name} with offers too"));
+                with_offers(&cluster, &population, binary, pods_per_node, peaks[index]).await;
+            }
         }
     }
     if claims_per_node > 0 && !taints_only {
         quarantines::measure(&cluster, &population, claims_per_node).await;
     }
     Ok(())
+}
+
+/// The index of each build, `runs` times. They go first in turn, since the first finds the server in another state.
+fn turns(builds: usize, runs: usize) -> impl Iterator<Item = usize> {
+    (0..runs).flat_map(move |run| (0..builds).map(move |turn| (run + turn) % builds))
 }
 
 /// Returns the peak resident memory.
@@ -156,7 +160,13 @@ async fn steady_state(cluster: &Cluster, population: &mut Population<'_>, binary
     leader.stop().await;
 }
 
-async fn with_offers(cluster: &Cluster, population: &Population<'_>, pods_per_node: usize, peak_without: f64) {
+async fn with_offers(
+    cluster: &Cluster,
+    population: &Population<'_>,
+    binary: &Path,
+    pods_per_node: usize,
+    peak_without: f64,
+) {
     let request = json!({
         "apiVersion": "lazaret.dev/v1alpha1", "kind": "ResourceRequest",
         "metadata": {"name": "burst", "namespace": "default"}, "spec": {"clusterIdentity": {"clusterID": "lab"}},
@@ -164,7 +174,7 @@ async fn with_offers(cluster: &Cluster, population: &Population<'_>, pods_per_no
     cluster.apply(&request).await;
     let proxy = Proxy::start(cluster).await;
     let offers = ["--offers", "--cluster-id", "provider", "--enable-incoming-peering", "--sharing-percentage", "100"];
-    let mut leader = Agent::new(&proxy.kubeconfig(), &[CONTROLLER, &offers].concat());
+    let mut leader = Agent::new(&proxy.kubeconfig(), &[CONTROLLER, &offers].concat()).with_binary(binary);
     cluster.delete(OFFERS, "burst").await;
     population.renew_heartbeats().await;
     leader.start();
