@@ -42,16 +42,14 @@ async fn a_slow_command_shows_progress_on_a_terminal_and_nowhere_else() {
 async fn a_credential_plugin_impersonation_and_a_tls_server_name_take_effect() {
     let cluster = Cluster::new().await;
     cluster.apply(&objects::gpus("a", &[false])).await;
-    let original: Value = serde_json::from_slice(&std::fs::read(cluster.kubeconfig()).unwrap()).unwrap();
     let devices_as = async |user: &Value, server_name: &str| {
-        let mut kubeconfig = original.clone();
+        let mut kubeconfig = kubeconfig_of(&cluster);
         kubeconfig["users"][0]["user"] = user.clone();
         kubeconfig["clusters"][0]["cluster"]["tls-server-name"] = server_name.into();
-        let file = cluster.folder().join("edited-kubeconfig");
-        std::fs::write(&file, kubeconfig.to_string()).unwrap();
-        lazaret(&["devices", "--kubeconfig", paths::text(&file)]).await
+        devices_with(&cluster, &kubeconfig).await
     };
 
+    let original = kubeconfig_of(&cluster);
     let (token, version) = (&original["users"][0]["user"]["token"], "client.authentication.k8s.io/v1");
     let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
     let plugin = json!({"exec": {"apiVersion": version, "command": "echo", "args": [credential.to_string()]}});
@@ -71,13 +69,11 @@ async fn a_socks5_proxy_is_used_and_a_bad_proxy_is_named_without_its_password() 
     let cluster = Cluster::new().await;
     cluster.apply(&objects::gpus("a", &[false])).await;
     let devices_through = async |proxy: String| {
-        let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(cluster.kubeconfig()).unwrap()).unwrap();
+        let mut kubeconfig = kubeconfig_of(&cluster);
         // Nothing listens there, so only the proxy leads to the API server.
         kubeconfig["clusters"][0]["cluster"]["server"] = format!("https://127.0.0.1:{}", free_port()).into();
         kubeconfig["clusters"][0]["cluster"]["proxy-url"] = proxy.into();
-        let file = cluster.folder().join("kubeconfig-with-proxy");
-        std::fs::write(&file, kubeconfig.to_string()).unwrap();
-        lazaret(&["devices", "--kubeconfig", paths::text(&file)]).await
+        devices_with(&cluster, &kubeconfig).await
     };
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -96,6 +92,16 @@ async fn a_socks5_proxy_is_used_and_a_bad_proxy_is_named_without_its_password() 
         assert!(stderr.contains(&format!("the proxy {scheme}://{closed}")), "{stderr}");
         assert!(!stderr.contains("secret") && !stderr.contains("credentials"), "{stderr}");
     }
+}
+
+fn kubeconfig_of(cluster: &Cluster) -> Value {
+    serde_json::from_slice(&std::fs::read(cluster.kubeconfig()).unwrap()).unwrap()
+}
+
+async fn devices_with(cluster: &Cluster, kubeconfig: &Value) -> Output {
+    let file = cluster.folder().join("edited-kubeconfig");
+    std::fs::write(&file, kubeconfig.to_string()).unwrap();
+    lazaret(&["devices", "--kubeconfig", paths::text(&file)]).await
 }
 
 /// Takes a request for an IPv4 address, without authentication, and connects it to `server` whatever it names.

@@ -61,7 +61,7 @@ impl<'a> Step<'a, '_> {
             _ if !request.is_justified => Some("evictions wait for a verdict".into()),
             _ if !has_room() => Some("the drain waits for room within --max-draining".into()),
             (_, Some(why)) => Some(format!("evictions wait, because pods could not be placed again: {why}")),
-            _ if is_lost => report.and_then(Report::summary),
+            _ if is_lost && report.is_none() => None,
             // While a pod's first read is awaited there is no report, and the last one's blockers still stand.
             _ => Some(blockers.clone()).filter(|blockers| !blockers.is_empty()),
         };

@@ -44,13 +44,16 @@ impl PolicyEngine {
     /// Takes an inspection if it is routine and nothing is waiting for it. Any other must go to [`Self::set_inspection`].
     pub fn take_if_routine(&mut self, new: &Arc<Inspection>, now: Instant, wall_clock: Timestamp) -> Option<Routine> {
         let is_watching = self.has_decided && !self.pause.is_running() && !self.agent_writes.contains(&new.node);
-        let old = self.fleet.inspections.get_mut(&new.node).filter(|_| is_watching)?;
-        let routine = if old.heartbeat.time == new.heartbeat.time || self.fleet.agents.is_awaited(&new.node) {
+        let old = self.fleet.inspections.get_mut(&new.node)?;
+        if !is_watching || old.heartbeat.time == new.heartbeat.time || self.fleet.agents.is_awaited(&new.node) {
             return None;
-        } else if old.has_same_verdicts(new) {
+        }
+        let routine = if old.has_same_verdicts(new) {
             Routine::Heartbeat
+        } else if old.has_same_findings(new) {
+            Routine::ClearVerdicts
         } else {
-            old.has_same_findings(new).then_some(Routine::ClearVerdicts)?
+            return None;
         };
         let old = std::mem::replace(old, new.clone());
         self.replace_discovered(&old.discovered, &new.discovered);
