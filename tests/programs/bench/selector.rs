@@ -50,10 +50,8 @@ async fn measure(binaries: &[PathBuf], policies: usize, seconds: usize) -> anyho
             cluster.apply(&slice).await;
         }
         let mut samples = vec![Vec::new(); agents.len()];
-        for _ in 0..seconds {
-            for (agent, samples) in agents.iter_mut().zip(&mut samples) {
-                samples.push(sample(&cluster, agent, batch).await?);
-            }
+        for index in turns(agents.len(), seconds) {
+            samples[index].push(sample(&cluster, &mut agents[index], batch).await?);
         }
         for (samples, label) in samples.iter().zip([&format!("{batch} in a call"), "  the baseline"]) {
             let [call, cpu] = [0, 1].map(|column| median(samples.iter().map(|sample| sample[column])));

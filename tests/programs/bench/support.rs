@@ -31,6 +31,11 @@ pub fn ensure_rising(flag: &str, sizes: &[usize]) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The index of each build, `runs` times. They go first in turn, since the first finds the server in another state.
+pub fn turns(builds: usize, runs: usize) -> impl Iterator<Item = usize> {
+    (0..runs).flat_map(move |run| (0..builds).map(move |turn| (run + turn) % builds))
+}
+
 /// A control plane that no other benchmark has filled.
 pub async fn cluster() -> Cluster {
     let cluster = Cluster::fresh(Release::V1_34).await;

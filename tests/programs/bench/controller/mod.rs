@@ -83,11 +83,6 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The index of each build, `runs` times. They go first in turn, since the first finds the server in another state.
-fn turns(builds: usize, runs: usize) -> impl Iterator<Item = usize> {
-    (0..runs).flat_map(move |run| (0..builds).map(move |turn| (run + turn) % builds))
-}
-
 /// Returns the peak resident memory.
 async fn measure(cluster: &Cluster, population: &mut Population<'_>, binary: &Path) -> anyhow::Result<f64> {
     cluster.request(Method::DELETE, RULES, None).await?;
