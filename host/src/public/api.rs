@@ -6,11 +6,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 pub use lazaret_core::api::{NODE_LABEL, POLICY_LABEL, PluginPhase, PluginState, Verdict, node_label_value};
 pub use lazaret_offer::api as offer;
 pub use lazaret_policy::api::{
-    CelSelector, ClearReadings, DeviceSelector, DeviceTaintPolicy, DeviceTaintPolicySpec, DeviceTaintPolicyStatus,
-    DeviceVerdict, DiscoveredDevice, Discovery, Drain, FleetBudget, Granularity, Heartbeat, LabelOperator,
-    LabelRequirement, Mode, NodeInspection, NodeInspectionSpec, NodeSelector, PackedSliceVerdicts, PluginSelector,
-    PolicyProblem, PolicyTaint, PolicyVerdicts, ReleaseMode, Repair, RepairScope, RepeatLimit, Selector, SliceVerdicts,
-    TaintEffect,
+    AcknowledgementSeen, CelSelector, ClearReadings, DeviceSelector, DeviceTaintPolicy, DeviceTaintPolicySpec,
+    DeviceTaintPolicyStatus, DeviceVerdict, DiscoveredDevice, Discovery, Drain, FleetBudget, Granularity, Heartbeat,
+    LabelOperator, LabelRequirement, Mode, NodeInspection, NodeInspectionSpec, NodeSelector, PackedSliceVerdicts,
+    PluginSelector, PolicyProblem, PolicyTaint, PolicyVerdicts, ReleaseMode, Repair, RepairScope, RepeatLimit,
+    Selector, SliceVerdicts, TaintEffect,
 };
 
 /// Every CustomResourceDefinition that Lazaret needs.
