@@ -11,10 +11,11 @@ pub const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/default/leases
 pub const NODES: &str = "/api/v1/nodes";
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
 pub const POLICIES: &str = "/apis/lazaret.dev/v1alpha1/devicetaintpolicies";
+pub const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 pub const RULES: &str = "/apis/resource.k8s.io/v1alpha3/devicetaintrules";
 pub const SLICES: &str = "/apis/resource.k8s.io/v1/resourceslices";
 
-/// The driver of [`slice`], and the name of [`class`].
+/// The driver of [`slice()`], and the name of [`class`].
 pub const DRIVER: &str = "gpu.example.com";
 
 /// Reads YAML documents.
@@ -75,7 +76,7 @@ pub fn slice(node: &str, devices: Vec<Value>) -> Value {
     })
 }
 
-/// A [`slice`] with one [`gpu`] for each entry, whose UUID is `NODE-INDEX`.
+/// A [`slice()`] with one [`gpu`] for each entry, whose UUID is `NODE-INDEX`.
 pub fn gpus(node: &str, faulty: &[bool]) -> Value {
     slice(
         node,

@@ -2,10 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-/// Members that differ between two builds or two runs. Only their type is compared.
-const VARYING: &[&str] = &["sha256", "resourceVersion", "lastTransitionTime", "creationTimestamp", "timeAdded"];
+/// Whether a member of the object at `path` differs between two builds or two runs. Only its type is then compared.
+fn varies(path: &str, key: &str, object: &Map<String, Value>) -> bool {
+    match key {
+        "sha256" | "resourceVersion" | "lastTransitionTime" | "creationTimestamp" | "timeAdded" => true,
+        // A plugin's version goes up with each release, and its file is in a temporary folder.
+        "version" | "source" => object.contains_key("sha256"),
+        "time" => path.ends_with(".heartbeat"),
+        _ => false,
+    }
+}
 
 /// Each place where `new` lacks or contradicts `old`. Members and list items may be added or reordered, and
 /// sentences reworded.
@@ -14,9 +22,7 @@ pub fn losses(path: &str, old: &Value, new: &Value) -> Vec<String> {
         (Value::Object(old), Value::Object(new)) => {
             let member = |(key, old): (&String, &Value)| match new.get(key) {
                 None => vec![format!("{path}.{key} is gone")],
-                // A plugin's version, which stands beside its digest, goes up with each release.
-                Some(Value::String(_)) if old.is_string() && key == "version" && new.contains_key("sha256") => vec![],
-                Some(Value::String(_)) if old.is_string() && VARYING.contains(&key.as_str()) => vec![],
+                Some(Value::String(_)) if old.is_string() && varies(path, key, new) => vec![],
                 Some(new) => losses(&format!("{path}.{key}"), old, new),
             };
             old.iter().flat_map(member).collect()
@@ -48,6 +54,17 @@ fn embedded(text: &str) -> Option<Value> {
 pub fn lost_lines(old: &str, new: &BTreeSet<String>) -> Vec<String> {
     assert!(!old.is_empty(), "the release's list is empty");
     old.lines().filter(|line| !new.contains(*line)).map(str::to_owned).collect()
+}
+
+#[test]
+fn a_time_or_a_source_may_differ_only_in_a_heartbeat_or_a_plugin() {
+    let object = |text| {
+        let (plugin, event) = (json!({"sha256": "0", "source": text}), json!({"time": text, "source": text}));
+        json!({"heartbeat": {"time": text}, "plugin": plugin, "event": event})
+    };
+    let mut lost = losses("", &object("a"), &object("b"));
+    lost.sort();
+    assert_eq!(lost, [r#".event.source was "a", and is "b""#, r#".event.time was "a", and is "b""#]);
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lazaret_tests::objects::{self, CLAIMS, CLASSES, INSPECTIONS, LEASES, NODES, PODS, POLICIES, RULES, SLICES};
+use lazaret_tests::objects::{
+    self, CLAIMS, CLASSES, INSPECTIONS, LEASES, NODES, PODS, POLICIES, RECORDS, RULES, SLICES,
+};
 use lazaret_tests::{Cluster, eventually, fleet};
 use serde_json::{Value, json};
 
@@ -93,7 +95,7 @@ async fn record_stored(release: &Path) {
 
     let mut stored = Vec::new();
     let inputs = [NODES, CLASSES, SLICES, CLAIMS, PODS, PEERS, REQUESTS, POLICIES];
-    for collection in inputs.into_iter().chain([RULES, INSPECTIONS, CUSTOM_NODES, OFFERS, LEASES]) {
+    for collection in inputs.into_iter().chain([RULES, RECORDS, INSPECTIONS, CUSTOM_NODES, OFFERS, LEASES]) {
         for listed in cluster.list(collection).await {
             // A list's items may lack their kind, and etcd holds no resourceVersion.
             let mut object = cluster.get(collection, objects::name(&listed)).await.unwrap();

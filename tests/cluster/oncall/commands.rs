@@ -3,15 +3,13 @@
 use std::path::Path;
 
 use http::Method;
-use lazaret_tests::objects::{self, DRIVER, INSPECTIONS, NODES};
+use lazaret_tests::objects::{self, DRIVER, INSPECTIONS, NODES, RECORDS};
 use lazaret_tests::{Agent, Cluster, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use super::{add_gpus, assert_has, id, run_as, user_with};
 use crate::deploy::support::{Rendered, items};
 use crate::policy::support::{CONTROLLER, add_cards, expect_rules, expect_status, faulty_policy, pcie_policy};
-
-const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 
 async fn refusal(user: &Path, args: &[&str], code: i32) -> String {
     let output = run_as(user, args).await;

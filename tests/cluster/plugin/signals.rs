@@ -5,12 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 
 use http::Method;
+use lazaret_tests::objects::RECORDS;
 use lazaret_tests::{eventually, lazaret, scratch, stand_ins};
 use tempfile::TempDir;
 
 use super::*;
-
-const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 
 fn record(number: u64, text: &str) -> String {
     format!("3,{number},{},-;{text}\n", number * 1000)

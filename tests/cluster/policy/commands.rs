@@ -1,6 +1,6 @@
 //! `plan`, `explain` and `prune` on a live cluster.
 
-use lazaret_tests::objects::{self, DRIVER, INSPECTIONS, LEASES, NODES, POLICIES, RULES};
+use lazaret_tests::objects::{self, DRIVER, INSPECTIONS, LEASES, NODES, POLICIES, RECORDS, RULES};
 use lazaret_tests::{Agent, Cluster, Proxy, eventually, eventually_eq, lazaret, paths};
 use serde_json::json;
 
@@ -100,7 +100,7 @@ async fn prune_removes_all_that_lazaret_wrote_and_nothing_else() {
     expect_rules(&cluster, &["elsewhere/*"]).await;
     cluster.apply(&faulty_policy(json!({}))).await;
     expect_rules(&cluster, &["a/gpu-0", "elsewhere/*", "gone/gpu-0"]).await;
-    eventually_eq("the records", 2, async || cluster.list(super::records::RECORDS).await.len()).await;
+    eventually_eq("the records", 2, async || cluster.list(RECORDS).await.len()).await;
     eventually("the node has published", async || cluster.get(INSPECTIONS, "gone").await).await;
     assert!(cluster.lazaret(&["prune"]).await.stderr.contains("a leader holds the Lease"));
 

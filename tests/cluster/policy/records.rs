@@ -1,12 +1,10 @@
 //! DeviceRecords, holds and the fleet budgets.
 
-use lazaret_tests::objects::{self, POLICIES, RULES};
+use lazaret_tests::objects::{self, POLICIES, RECORDS, RULES};
 use lazaret_tests::{Agent, Cluster, eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use super::support::*;
-
-pub const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 
 pub async fn record(cluster: &Cluster, uuid: &str) -> Value {
     let is_it = |record: &Value| record["spec"]["identity"] == format!("uuid={uuid}");

@@ -1,13 +1,12 @@
 //! The demo's first part: one GPU, from its first Xid to its return to the vendor.
 
-use lazaret_tests::objects::{self, CLAIMS, PODS, POLICIES};
+use lazaret_tests::objects::{self, CLAIMS, PODS, POLICIES, RECORDS};
 use lazaret_tests::stand_ins::{set_status, with_kubelet};
 use lazaret_tests::{eventually, eventually_eq};
 use serde_json::{Value, json};
 
 use crate::setup::{Demo, NODE};
 
-const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 const REPLICA_SETS: &str = "/apis/apps/v1/namespaces/default/replicasets";
 const REPLICAS: usize = 5;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lazaret_tests::objects::{self, CLAIMS, DRIVER, PODS};
+use lazaret_tests::objects::{self, CLAIMS, DRIVER, PODS, RECORDS};
 use lazaret_tests::stand_ins::{KernelLog, set_status};
 use lazaret_tests::{Cluster, fleet};
 use serde_json::{Value, json};
@@ -12,7 +12,6 @@ use crate::model::REPAIRED;
 const POLICY: &str = "xid";
 const POD: &str = "train";
 const JOBS: &str = "/apis/batch/v1/namespaces/default/jobs";
-const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 const REPORT_INTERVAL: Duration = Duration::from_secs(45);
 const FINISH_DEADLINE: Duration = Duration::from_mins(3);
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use http::Method;
 use lazaret_tests::measure::{MIB, Usage, format_bytes, format_seconds, seconds_until};
-use lazaret_tests::objects::{CRDS, NODES, RULES};
+use lazaret_tests::objects::{CRDS, NODES, RECORDS, RULES};
 use lazaret_tests::{Agent, Cluster, Fault, Proxy, fleet, paths};
 use serde_json::json;
 
@@ -22,7 +22,6 @@ const LATENCY_RUNS: usize = 9;
 const RELABELS: usize = 100;
 /// Long enough to include the leader's periodic work.
 const IDLE_TIME: Duration = Duration::from_secs(30);
-const RECORDS: &str = "/apis/lazaret.dev/v1alpha1/devicerecords";
 const OFFERS: &str = "/apis/lazaret.dev/v1alpha1/namespaces/default/resourceoffers";
 
 #[derive(clap::Args)]
