@@ -36,7 +36,7 @@ $(error KUBERNETES must be one of 1.34 $(basename $(SOURCE_RELEASES)))
 endif
 
 .DEFAULT_GOAL := help
-.PHONY: help tools kubernetes build test test-crate lint lint-host lint-layers demo
+.PHONY: help tools kubernetes build test test-crate record-release lint lint-host lint-layers demo
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "  %-16s %s\n", $$1, $$2 }'
@@ -63,6 +63,9 @@ test: kubernetes plugins test-guests ## Run every test. FILTER=name picks some, 
 test-crate: ## Run one crate's unit tests, such as CRATE=policy, and build nothing that depends on it
 	$(CARGO) test $(ONE_CRATE) -- $(FILTER)
 
+record-release: tools plugins ## Record this version's fixtures in tests/data/compat. Needs root
+	PACKAGES="$(PACKAGES)" scripts/record-release "$(VERSION)" $(CARGO)
+
 lint: lint-layers lint-host lint-guests ## Check format and lints of the Rust, the scripts and the chart
 
 lint-layers: tools
@@ -71,6 +74,7 @@ lint-layers: tools
 lint-host: tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy $(PACKAGES) --all-targets --features lazaret-fuzz/libfuzzer-sys -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc $(PACKAGES) --lib --no-deps
 	git grep -lI '^#!/usr/bin/env bash$$' | xargs $(TOOLS)/shellcheck
 
 include $(wildcard mk/*.mk)

@@ -3,6 +3,9 @@
 PYTHON_EXAMPLE := examples/python
 JS_EXAMPLE := examples/javascript
 
+# The example's linters also check the scripts that record a release.
+PYTHON_FILES := $(abspath $(wildcard $(PYTHON_EXAMPLE)/*.py tests/data/compat/*.py))
+
 .PHONY: lint-examples test-examples test-scaffolds
 
 # Cargo builds the lazaret binary only for that package's own tests, so `--test cli` is selected too.
@@ -16,7 +19,8 @@ test-scaffolds: tools lint-examples ## Build and run the Python and JavaScript s
 
 lint-examples: $(PYTHON_EXAMPLE)/.venv/installed $(JS_EXAMPLE)/node_modules/.package-lock.json
 	cd $(PYTHON_EXAMPLE) && rm -rf generated && .venv/bin/componentize-py --wit-path wit bindings generated
-	cd $(PYTHON_EXAMPLE) && .venv/bin/ruff format --check *.py && .venv/bin/ruff check *.py && .venv/bin/mypy *.py
+	cd $(PYTHON_EXAMPLE) && .venv/bin/ruff format --config pyproject.toml --check $(PYTHON_FILES)
+	cd $(PYTHON_EXAMPLE) && .venv/bin/ruff check --config pyproject.toml $(PYTHON_FILES) && .venv/bin/mypy $(PYTHON_FILES)
 	cd $(JS_EXAMPLE) && npm run --silent lint
 
 $(PYTHON_EXAMPLE)/.venv/installed: $(PYTHON_EXAMPLE)/requirements.txt

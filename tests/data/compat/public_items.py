@@ -1,6 +1,8 @@
 """Turns rustdoc's JSON (format 57) for the crate `lazaret` into Rust that uses every public item.
 
-Usage: public_items.py lazaret.json > public_items.rs
+Usage: public_items.py FOLDER > public_items.rs
+
+The folder holds lazaret.json, and the JSON of the internal crates whose items `lazaret` re-exports.
 """
 
 import json
@@ -9,11 +11,10 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-Json = Any
+from rustdoc import Json, merge
 
-CRATE: Json = json.loads(Path(sys.argv[1]).read_text())
+CRATE = merge(Path(sys.argv[1]))
 PRELUDE = "Box Clone Copy Default Eq Fn FnMut FnOnce From FromIterator Future Into IntoIterator Iterator Option Ord"
 PRELUDE += " PartialEq PartialOrd Result Send Sized String Sync TryFrom Vec AsRef ExactSizeIterator DoubleEndedIterator"
 # Rustdoc gives the place where another crate defines an item, which is often private.
@@ -63,10 +64,16 @@ def find_paths(module: int, prefix: str) -> None:
             paths[number].append(prefix + name)
 
 
+def is_third_party(number: str) -> bool:
+    return number in CRATE["paths"] and not CRATE["paths"][number]["path"][0].startswith("lazaret")
+
+
 def name_of(number: int) -> str:
     if number in paths:
         return paths[number][0]
     path = "::".join(CRATE["paths"][str(number)]["path"])
+    if not is_third_party(str(number)):
+        sys.exit(f"{path} is part of a public signature, but `lazaret` does not export it")
     for pattern, replacement in EXPORTS.items():
         path = re.sub(pattern, replacement, path)
     name = path.rpartition("::")[2]
@@ -206,7 +213,7 @@ def uses_of_shape(definition: Json, path: str, this: str, head: str, bounds: str
 
 def names_private_item(block: Json) -> bool:
     numbers = re.findall(r'"id": (\d+)', json.dumps([block["trait"], block["for"]]))
-    return any(int(at) not in paths and CRATE["paths"].get(at, {}).get("crate_id", 0) == 0 for at in numbers)
+    return any(int(at) not in paths and not is_third_party(at) for at in numbers)
 
 
 def uses_of_type(definition: Json, path: str) -> Iterator[str]:

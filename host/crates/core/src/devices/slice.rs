@@ -179,7 +179,7 @@ impl Device {
         self.capacities.iter().map(|(domain, id, capacity)| (domain, id, capacity.text.as_str()))
     }
 
-    /// The taints that the driver published. See [`PatchedSlice`](super::PatchedSlice) for those of rules.
+    /// The taints that the driver published. The tracker's `PatchedSlice` adds those of rules.
     pub fn taints(&self) -> &[Taint] {
         &self.taints
     }

@@ -16,7 +16,7 @@ use crate::api::{DiscoveredDevice, Discovery};
 
 const DRIVER_SUFFIX: &str = ".lazaret.dev";
 
-/// With [`MAX_BYTES`], this keeps a NodeInspection well below etcd's limit of 1.5 MiB.
+/// With `MAX_BYTES`, this keeps a NodeInspection well below etcd's limit of 1.5 MiB.
 pub const MAX_DISCOVERED_DRIVERS: usize = 4;
 const MAX_DEVICES: usize = 512;
 /// For the JSON of one driver's devices.

@@ -120,7 +120,7 @@ impl Tracker {
         self.shared().published.lock().health.clone()
     }
 
-    /// Every slice, sorted by name. [`pools`](super::pools) drops those of a pool's older generations.
+    /// Every slice, sorted by name. [`pools`](lazaret_core::devices::pools) drops those of a pool's older generations.
     pub fn list(&self) -> Vec<PatchedSlice> {
         let mut slices: Vec<_> = self.shared().published.lock().slices.values().cloned().collect();
         slices.sort_unstable_by(|left, right| left.slice.name.cmp(&right.slice.name));
